@@ -1,0 +1,1 @@
+"""Clouds, poses and the spatial structures that registration stands on."""

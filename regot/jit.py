@@ -1,0 +1,31 @@
+"""The decorator that turns a function on plain arrays into a cached machine-code kernel."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Enough freedom to vectorise sums, without the assumption that there is no inf or NaN.
+_FASTMATH = {"reassoc", "contract", "nsz", "arcp"}
+
+
+def _compiled(function: Function, **options: Any) -> Function:
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(cache=True, **options)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function`. It may call kernels of its own file only: the cache sees no others."""
+    return _compiled(function, fastmath=_FASTMATH)
+
+
+def strict_kernel(function: Function) -> Function:
+    """A kernel whose arithmetic is done in the order written."""
+    return _compiled(function)
+
+
+def inline(function: Function) -> Function:
+    """A helper for the kernels of its file, which Python never calls."""
+    return _compiled(function, fastmath=_FASTMATH, forceinline=True, no_cpython_wrapper=True)

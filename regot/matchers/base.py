@@ -1,0 +1,32 @@
+"""The protocol that every matcher follows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from regot.geometry.cloud import Cloud
+
+
+@dataclass(slots=True)
+class Matches:
+    """Where source points should go. A source point may appear several times, or not at all."""
+
+    source: np.ndarray  # (k,) rows of the source
+    points: np.ndarray  # (k, d) positions in the target's frame; they need not be target points
+    weights: np.ndarray | None = None  # (k,) at any scale
+    target: np.ndarray | None = None  # (k,) rows of the target, where `points` are its points
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+
+Match = Callable[[np.ndarray], Matches]
+
+
+@runtime_checkable
+class Matcher(Protocol):
+    def bind(self, source: Cloud, target: Cloud, rng: np.random.Generator) -> Match:
+        """Prepare one run, and return the function from a pose of the source to its matches."""
+        ...
