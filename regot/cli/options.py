@@ -1,0 +1,92 @@
+"""The arguments and options that several commands share. Each command gives the defaults."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from regot.errors import RegotError
+
+UNTRUSTED = 3  # The exit status for a pose whose verdict is not `ok`.
+
+Source = Annotated[Path, Argument(metavar="SOURCE", help="The cloud or mesh that moves.")]
+Target = Annotated[Path, Argument(metavar="TARGET", help="The cloud or mesh that stays.")]
+
+Matcher = Annotated[
+    Literal["auto", "nn", "ot", "swgg", "gaussian"],
+    Option(metavar="NAME", help="What finds the pose: auto, nn, ot, swgg or gaussian."),
+]
+Mass = Annotated[
+    float | None,
+    Option(metavar="SHARE", help="With --matcher ot, move only this share of the mass, 0 to 1."),
+]
+Init = Annotated[
+    str,
+    Option(
+        metavar="START",
+        help="auto searches from any start. identity, or a transform file, starts there and "
+        "stays local.",
+    ),
+]
+Motion = Annotated[
+    Literal["rigid", "yaw", "translation", "similarity"],
+    Option(metavar="KIND", help="rigid, yaw (turns about z alone), translation or similarity."),
+]
+Refine = Annotated[bool, Option(help="End with robust ICP on the surfaces.")]
+Weights = Annotated[
+    str | None,
+    Option(
+        metavar="FIELD|FILE",
+        help="Weigh the source's points by one of its fields, or by a file with a number for each.",
+    ),
+]
+Columns = Annotated[
+    str | None, Option(metavar="NAMES", help="A table's columns, such as id,x,y,z.")
+]
+IgnoreUnits = Annotated[
+    bool, Option("--ignore-units", help="Go on although the declared units are degrees, or differ.")
+]
+Seed = Annotated[int, Option(min=0, metavar="N", help="Seeds every random choice.")]
+Threads = Annotated[
+    int | None, Option(min=1, metavar="N", help="Use at most N threads, not every core.")
+]
+
+Output = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="CLOUD", help="Write the moved source, with all it holds."),
+]
+Residuals = Annotated[
+    bool,
+    Option("--residuals", help="Add each point's distance to the target to -o, as a field."),
+]
+SaveTransform = Annotated[Path | None, Option(metavar="FILE", help="Write the matrix as text.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Report = Annotated[
+    Path | None, Option(metavar="FILE.html", help="Write a page with the verdict and figures.")
+]
+Screenshot = Annotated[
+    Path | None, Option(metavar="FILE.png", help="Write a picture. It needs no display.")
+]
+View = Annotated[bool, Option("--view", help="Open the result in a window.")]
+
+
+def matcher_of(name: str, mass: float | None) -> Any:
+    """What `--matcher` and `--mass` stand for, as `align` takes it."""
+    if mass is None:
+        return name
+    if name != "ot":
+        raise RegotError("--mass: only exact transport moves a share of the mass; add --matcher ot")
+    from regot.matchers import Exact
+
+    return Exact(mass=mass)
+
+
+def init_of(start: str, dim: int) -> Any:
+    """What `--init` stands for, as `align` takes it, for points of `dim` dimensions."""
+    import numpy as np
+
+    from regot.io import read_transform
+
+    if start == "auto":
+        return start
+    return np.eye(dim + 1) if start == "identity" else read_transform(start, dim)
