@@ -83,10 +83,13 @@ def matcher_of(name: str, mass: float | None) -> Any:
 
 def init_of(start: str, dim: int) -> Any:
     """What `--init` stands for, as `align` takes it, for points of `dim` dimensions."""
+    return start if start == "auto" else pose_of(start, dim)
+
+
+def pose_of(choice: str, dim: int) -> Any:
+    """The matrix in a file, or the identity."""
     import numpy as np
 
     from regot.io import read_transform
 
-    if start == "auto":
-        return start
-    return np.eye(dim + 1) if start == "identity" else read_transform(start, dim)
+    return np.eye(dim + 1) if choice == "identity" else read_transform(choice, dim)

@@ -1,0 +1,55 @@
+"""Reading what `align`, `evaluate` and `view` are given."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from regot.cli.console import log
+
+if TYPE_CHECKING:
+    from regot.geometry.cloud import Cloud
+
+
+def read_clouds(paths: Sequence[Path], columns: str | None) -> list["Cloud"]:
+    from regot.io import read
+    from regot.threads import parallel_map
+
+    log.info("Reading %s", ", ".join(map(str, paths)))
+    return parallel_map(lambda path: read(path, columns), paths)
+
+
+def weights_of(choice: str | None, source: "Cloud") -> Any:
+    """What `--weights` stands for, as `align` takes it: a field's name, or a file's numbers."""
+    if choice is None or choice in source.fields or not os.path.exists(choice):
+        return choice
+    import numpy as np
+
+    from regot.io.files import FormatError, reading
+    from regot.io.text import open_text
+
+    remedy = f"give one number a line for each of the {len(source):,} points of {source.name}"
+    with reading(choice) as file:
+        if file.suffix.lower() == ".npy":
+            weights = np.load(file, mmap_mode="r")
+        else:
+            with open_text(file) as stream:
+                weights = np.fromiter(_numbers(stream, remedy), float)
+        if weights.size != len(source):
+            raise FormatError(f"holds {weights.size:,} numbers", remedy)
+    return np.array(weights).ravel()
+
+
+def _numbers(lines: Iterable[str], remedy: str) -> Iterator[float]:
+    """One number a line, under any header, with a decimal point or comma."""
+    from regot.io.files import FormatError
+
+    started = False
+    for number, line in enumerate(lines, 1):
+        cell = line.strip().strip('"').lower().replace(",", ".")
+        try:
+            yield float({"true": "1", "false": "0"}.get(cell, cell))
+            started = True
+        except ValueError:
+            if started and cell:
+                raise FormatError(f"line {number} is not one number", remedy) from None

@@ -1,0 +1,118 @@
+"""What `align`, `evaluate` and `view` write: checked before the work starts, delivered after it."""
+
+import json
+import os
+import textwrap
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from regot.cli.console import log, progress
+from regot.cli.options import UNTRUSTED
+from regot.errors import RegotError
+
+if TYPE_CHECKING:
+    from regot.geometry.cloud import Cloud
+    from regot.result import Registration
+
+SUFFIXES = {"--report": (".html", ".htm"), "--screenshot": (".png",)}
+LABEL = 12  # The width of the summary's first column.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outputs:
+    cloud: Path | None = None
+    residuals: bool = False
+    transform: Path | None = None
+    as_json: bool = False
+    report: Path | None = None
+    screenshot: Path | None = None
+    view: bool = False
+
+    def check(self, inputs: Iterable[Path | str | None]) -> None:
+        """Refuse what could not be delivered, or would destroy an input or another output."""
+        from regot import io
+
+        if self.cloud is not None:
+            io.check_writable(self.cloud)
+        elif self.residuals:
+            raise RegotError("--residuals: adds a field to the moved cloud; name that with -o")
+        taken = [(path, "is an input") for path in inputs if path and os.path.exists(path)]
+        taken += [(self.cloud, "is named by -o")] if self.cloud else []
+        named = {"--save-transform": self.transform, "--report": self.report}
+        for option, path in (named | {"--screenshot": self.screenshot}).items():
+            if path is None:
+                continue
+            for other, role in taken:
+                if _same_file(path, other):
+                    raise RegotError(f"{path}: {role}; give {option} a file of its own")
+            if option in SUFFIXES and path.suffix.lower() not in SUFFIXES[option]:
+                raise RegotError(f"{path}: {option} writes {SUFFIXES[option][0]}; end its name so")
+            io.check_destination(path)
+            taken.append((path, f"is named by {option}"))
+        if self.view:
+            from regot.visual.viewer import check_display
+
+            check_display()
+
+    def write(self, source: "Cloud", target: "Cloud", result: "Registration") -> None:
+        """Write the files. The cloud comes last: it may replace an input, for good."""
+        from regot import io
+
+        if self.transform is not None:
+            io.write_transform(self.transform, result.transform)
+        if self.report is not None:
+            from regot.visual.report import write_report
+
+            log.info("Writing %s", self.report)
+            write_report(self.report, source, target, result)
+        if self.screenshot is not None:
+            from regot.visual.screenshot import write_screenshot
+
+            log.info("Writing %s", self.screenshot)
+            write_screenshot(self.screenshot, source, target, result)
+        if self.cloud is not None:
+            log.info("Writing %s", self.cloud)
+            if self.residuals:
+                source = _with_residuals(source, target, result)
+            io.write(self.cloud, source.transformed(result.transform).with_crs(target))
+
+    def conclude(self, source: "Cloud", target: "Cloud", result: "Registration") -> None:
+        """Print the result, show it if asked to, and exit as its verdict says."""
+        typer.echo(json.dumps(result.to_dict()) if self.as_json else self._summary(result))
+        if self.view:
+            from regot.visual.viewer import view
+
+            with progress():
+                view(source, target, result)
+        raise typer.Exit(0 if result.verdict == "ok" else UNTRUSTED)
+
+    def _summary(self, result: "Registration") -> str:
+        from regot.visual.summary import facts, matrix_text
+
+        rows = [(result.verdict, textwrap.fill(result.reason, 100 - LABEL)), *facts(result)]
+        rows.append(("transform", matrix_text(result.transform)))
+        if result.alternative is not None:
+            rows.append(("rival", matrix_text(result.alternative)))
+        files = self.cloud, self.transform, self.screenshot, self.report
+        rows += [("wrote", typer.format_filename(path)) for path in files if path]
+        indent = "\n".ljust(LABEL + 1)
+        return "\n".join(label.ljust(LABEL) + indent.join(text.split("\n")) for label, text in rows)
+
+
+def _same_file(one: Path | str, other: Path | str) -> bool:
+    if os.path.exists(one) and os.path.exists(other):
+        return os.path.samefile(one, other)
+    return os.path.realpath(one) == os.path.realpath(other)
+
+
+def _with_residuals(source: "Cloud", target: "Cloud", result: "Registration") -> "Cloud":
+    from regot import distances
+
+    names = (f"residual_{number}" if number > 1 else "residual" for number in count(1))
+    name = next(name for name in names if name not in source.fields)
+    return source.with_field(name, distances(source, target, result.transform).astype("float32"))

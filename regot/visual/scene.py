@@ -1,0 +1,201 @@
+"""What there is to draw, whether plotly, the window or the picture draws it.
+
+Graphics work in float32, so everything is placed about an origin near the target.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+
+import regot
+from regot.errors import RegotError
+from regot.geometry.cloud import Cloud
+from regot.geometry.mesh import sample_surface
+from regot.geometry.normals import patches_of
+from regot.geometry.poses import checked_pose, compose, move, scale_of
+from regot.io import as_cloud
+
+Colour = tuple[int, int, int]
+SOURCE, TARGET, UNMATCHED = (255, 150, 30), (60, 150, 245), (205, 208, 214)
+PALETTE = SOURCE, TARGET, (50, 190, 130), (225, 110, 185), (160, 130, 250), (200, 195, 60)
+RAMP = (45, 50, 150), (30, 140, 190), (70, 195, 140), (245, 215, 60), (220, 55, 40)
+LIGHT = np.array([0.25, 0.55, 0.8])
+DARKEST = 0.4  # The brightness of a surface that the light grazes.
+NEIGHBOURS = 16
+STRAY = 3  # Times the radius that holds 99%: a point beyond would shrink the rest to a dot.
+FAR_APART = 3  # Times the two radii: beyond it both clouds would be dots.
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Points that are drawn alike: in their own colours, by residual, or in one shaded colour."""
+
+    name: str
+    points: np.ndarray  # (n, d)
+    normals: np.ndarray  # (n, d)
+    colour: Colour
+    colours: np.ndarray | None = None  # (n, 3), from 0 to 1
+    residuals: np.ndarray | None = None  # (n,)
+
+    def moved(self, pose: np.ndarray) -> "Layer":
+        normals = self.normals @ pose[:-1, :-1].T / scale_of(pose)
+        return replace(self, points=move(self.points, pose), normals=normals)
+
+    def part(self, rows: np.ndarray, **changes: Any) -> "Layer":
+        return replace(self, points=self.points[rows], normals=self.normals[rows], **changes)
+
+    @property
+    def top(self) -> float:
+        """The residual at the top of the colour ramp: low enough for the usual ones to differ."""
+        assert self.residuals is not None
+        median, high = np.percentile(self.residuals, [50, 98])
+        return float(min(5 * median, high) or high or 1)
+
+    def brightness(self) -> np.ndarray:
+        if self.points.shape[1] == 2:
+            return np.full(len(self.points), 0.9)
+        return DARKEST + (1 - DARKEST) * np.abs(self.normals @ LIGHT).clip(0, 1)
+
+    def rgb(self) -> np.ndarray:
+        """(n, 3), from 0 to 1."""
+        if self.residuals is not None:
+            return ramp(self.residuals / self.top)
+        if self.colours is not None:
+            return self.colours
+        return self.brightness()[:, None] * self.colour / 255
+
+
+def ramp(shares: np.ndarray) -> np.ndarray:
+    stops = np.linspace(0, 1, len(RAMP))
+    return np.column_stack([np.interp(shares, stops, part) for part in np.array(RAMP).T / 255])
+
+
+def layer_of(cloud: Cloud, name: str, colour: Colour, max_points: int, own: bool = False) -> Layer:
+    """A seeded sample of a cloud, or of a mesh's surface. `own` keeps the file's colours."""
+    if cloud.dim not in (2, 3):
+        raise RegotError(f"{cloud.name}: is {cloud.dim}-D; only 2-D and 3-D points can be drawn")
+    rng, points, colours, normals = np.random.default_rng(0), cloud.points, None, None
+    if cloud.faces is not None:
+        points, normals = sample_surface(points, cloud.faces, max_points, rng)
+    elif own:
+        colours = cloud.colours()
+    rows = np.flatnonzero(np.isfinite(points).all(axis=1))
+    if not len(rows):
+        raise RegotError(f"{cloud.name}: has no finite point to draw; check how it was exported")
+    if len(rows) > max_points:
+        rows = np.sort(rng.choice(rows, max_points, replace=False, shuffle=False))
+    centre, radius = _ball(points[rows])
+    rows = rows[np.linalg.norm(points[rows] - centre, axis=1) <= STRAY * radius]
+    if normals is None:
+        unit = Cloud((points[rows] - centre) / radius)
+        normals = patches_of(unit, NEIGHBOURS).normals[:, : cloud.dim]
+    else:
+        normals = normals[rows]
+    return Layer(name, points[rows], normals, colour, None if colours is None else colours[rows])
+
+
+def side_by_side(clouds: Sequence[Cloud], max_points: int) -> list[Layer]:
+    """Clouds where their files put them, each in a colour; one alone keeps its own colours."""
+    layers = [
+        layer_of(cloud, cloud.name, colour, max_points, own=len(clouds) == 1)
+        for cloud, colour in zip(clouds, cycle(PALETTE))
+    ]
+    for cloud in clouds:
+        _check_alike(cloud, clouds[0])
+    shift = compose(np.eye(clouds[0].dim), -_origin(layers[0].points))
+    return [layer.moved(shift) for layer in layers]
+
+
+def eye_for(layers: Sequence[Layer]) -> np.ndarray:
+    """A unit vector to look from: above, and a little to one side of the broadest face."""
+    points = np.vstack([layer.points[:, :2] for layer in layers])
+    points -= points.mean(axis=0)
+    across = np.linalg.eigh(points.T @ points)[1][:, 0]
+    # A scan is lopsided towards what it faces, such as a far wall, which must not hide the rest.
+    across *= np.copysign(1, ((points @ across) ** 3).sum())
+    azimuth, elevation = np.arctan2(across[1], across[0]) + np.radians(20), np.radians(45)
+    return np.array([np.cos(azimuth), np.sin(azimuth), np.tan(elevation)]) * np.cos(elevation)
+
+
+class Scene:
+    """A source, a target and a pose, as the layers of each view."""
+
+    def __init__(
+        self,
+        source: Any,
+        target: Any,
+        result: Any,  # A Registration, or its matrix alone.
+        max_points: int,
+    ) -> None:
+        source, self._whole_target = as_cloud(source, "source"), as_cloud(target, "target")
+        _check_alike(source, self._whole_target)
+        self.dim = source.dim
+        self.pose = checked_pose(getattr(result, "transform", result), "transform", self.dim)
+        self.rival = getattr(result, "alternative", None)
+        self.history = getattr(result, "history", ())
+        self.inlier_distance = getattr(result, "inlier_distance", np.inf)
+        self._source = layer_of(source, "source", SOURCE, max_points)
+        target = layer_of(self._whole_target, "target", TARGET, max_points)
+        self.origin = _origin(target.points)
+        self._to_origin = compose(np.eye(self.dim), -self.origin)
+        self._target = target.moved(self._to_origin)
+
+        (here, reach), (there, radius) = _ball(self._source.points), _ball(target.points)
+        self.gap = float(np.linalg.norm(here - there))
+        self.brought_near = self.gap > FAR_APART * (reach + radius)
+        nearer = (there - here) * (1 - (reach + radius) / self.gap) if self.brought_near else 0.0
+        self.start = compose(np.eye(self.dim), nearer)
+
+    def at(self, pose: np.ndarray) -> list[Layer]:
+        """The source at `pose`, and the target."""
+        return [self._source.moved(self._to_origin @ pose), self._target]
+
+    @cached_property
+    def residuals(self) -> np.ndarray:
+        """How far each drawn point of the source lies from the whole target."""
+        return self._distances(self.pose)
+
+    def by_residual(self, pose: np.ndarray | None = None) -> list[Layer]:
+        """The source alone: its inliers by residual, the rest grey. With none, all by residual."""
+        source, _ = self.at(self.pose if pose is None else pose)
+        residuals = self.residuals if pose is None else self._distances(pose)
+        inside = residuals <= self.inlier_distance
+        if inside.all() or not inside.any():
+            return [replace(source, name="residual", residuals=residuals)]
+        return [
+            source.part(inside, name="residual", residuals=residuals[inside]),
+            source.part(~inside, name=f"beyond {self.inlier_distance:.3g}", colour=UNMATCHED),
+        ]
+
+    def views(self) -> dict[str, list[Layer]]:
+        views = {"Before": self.at(self.start), "After": self.at(self.pose)}
+        views["Residuals"] = self.by_residual()
+        return views if self.rival is None else views | {"Rival pose": self.at(self.rival)}
+
+    def _distances(self, pose: np.ndarray) -> np.ndarray:
+        return regot.distances(self._source.points, self._whole_target, pose)
+
+
+def _check_alike(cloud: Cloud, other: Cloud) -> None:
+    if cloud.dim != other.dim:
+        raise RegotError(
+            f"{cloud.name}: is {cloud.dim}-D and {other.name} is {other.dim}-D; draw them apart"
+        )
+
+
+def _ball(points: np.ndarray) -> tuple[np.ndarray, float]:
+    """The centre and radius of nearly all the points."""
+    centre = np.median(points, axis=0)
+    distances = np.linalg.norm(points - centre, axis=1)
+    return centre, float(np.percentile(distances, 99, method="lower") or distances.max() or 1)
+
+
+def _origin(points: np.ndarray) -> np.ndarray:
+    """A round position near the points; zero, unless they lie far from it."""
+    centre, radius = _ball(points)
+    step = 10 ** np.ceil(np.log10(10 * radius))
+    return np.round(centre / step) * step

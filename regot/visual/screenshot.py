@@ -1,0 +1,94 @@
+"""A PNG picture, drawn with no display and no graphics driver: servers seldom have either."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from regot.io import as_cloud
+from regot.io.files import FilePath, atomic
+from regot.visual.scene import Layer, Scene, eye_for, ramp, side_by_side
+
+MAX_POINTS = 150_000
+SIDE, MARGIN, LINE = 640, 20, 24  # Pixels: a panel, the space around it, a line of text.
+OVERSAMPLING = 2
+INK = 28, 36, 48
+PLAIN = str.maketrans({"−": "-", "×": "x", "→": "->", "…": "...", "σ": "sigma"})  # For the font.
+
+
+def write_screenshot(path: FilePath, source: Any, target: Any, result: Any) -> None:
+    """Draw before, after and the residuals side by side, for a `Registration` or a matrix."""
+    views = Scene(source, target, result, MAX_POINTS).views()
+    caption = f"{result.verdict}: {result.reason}" if hasattr(result, "verdict") else ""
+    _write(path, views, eye_for(views["After"]), caption)
+
+
+def write_clouds(path: FilePath, clouds: Sequence[Any]) -> None:
+    """Draw clouds together, where their files put them."""
+    layers = side_by_side([as_cloud(cloud, "cloud") for cloud in clouds], MAX_POINTS)
+    _write(path, {"": layers}, eye_for(layers), "")
+
+
+def _write(path: FilePath, views: Mapping[str, list[Layer]], eye: np.ndarray, caption: str) -> None:
+    lines = textwrap.wrap(caption.translate(PLAIN), len(views) * SIDE // 10)
+    top = MARGIN + LINE * len(lines)
+    keys = max(len(layers) for layers in views.values())
+    picture = Image.new(
+        "RGB", (SIDE * len(views), top + LINE * (keys + 1) + SIDE + MARGIN), "white"
+    )
+    pen = ImageDraw.Draw(picture)
+    pen.font = ImageFont.load_default(17)
+    for row, line in enumerate(lines):
+        pen.text((MARGIN, MARGIN / 2 + LINE * row), line, INK)
+    for column, (title, layers) in enumerate(views.items()):
+        left = column * SIDE
+        pen.text((left + MARGIN, top), title, INK)
+        framed = views["After"] if title == "Residuals" else layers
+        picture.paste(_panel(layers, framed, eye), (left, top + LINE))
+        for row, layer in enumerate(layers):
+            _key(pen, layer, left + MARGIN, top + SIDE + LINE * (row + 1))
+    with atomic(path) as temporary:
+        picture.save(temporary, "PNG")
+
+
+def _key(pen: ImageDraw.ImageDraw, layer: Layer, x: int, y: int) -> None:
+    colours = [layer.colour] * 16 if layer.colours is None else []
+    label = layer.name.encode("ascii", "replace").decode()
+    if layer.residuals is not None:
+        colours = (255 * ramp(np.linspace(0, 1, 160))).astype(int).tolist()
+        label = f"0 to {layer.top:.3g}"
+    for step, colour in enumerate(colours):
+        pen.line([(x + step, y + 3), (x + step, y + 18)], tuple(colour))
+    pen.text((x + len(colours) + 8, y), label, INK)
+
+
+def _panel(layers: list[Layer], framed: list[Layer], eye: np.ndarray) -> Image.Image:
+    """The layers in parallel projection, at the scale where `framed` fills the panel."""
+    side = SIDE * OVERSAMPLING
+    bounds = _projected(framed, eye)[:, :2]
+    low, high = bounds.min(axis=0), bounds.max(axis=0)
+    scale = (side - 2 * MARGIN * OVERSAMPLING) / ((high - low).max() or 1)
+    points = _projected(layers, eye)
+    order = np.argsort(points[:, 2])
+    x, y = ((points[order, :2] - (low + high) / 2) * scale + side / 2).astype(int).T
+
+    # Each pixel keeps the rank of the nearest point, and ranks then spread into square dots.
+    ranks = np.zeros((side, side), np.int32)
+    np.maximum.at(ranks, (side - 1 - y, x), np.arange(1, len(order) + 1, dtype=np.int32))
+    dot = int(np.clip(0.8 * side / max(len(layer.points) for layer in framed) ** 0.5, 3, 7))
+    for _ in range(dot - 1):
+        ranks[1:] = np.maximum(ranks[1:], ranks[:-1])
+        ranks[:, 1:] = np.maximum(ranks[:, 1:], ranks[:, :-1])
+    colours = np.vstack([np.ones(3), np.vstack([layer.rgb() for layer in layers])[order]])
+    return Image.fromarray((255 * colours).astype(np.uint8)[ranks]).reduce(OVERSAMPLING)
+
+
+def _projected(layers: list[Layer], eye: np.ndarray) -> np.ndarray:
+    """Right, up, and towards the eye. 2-D layers are shuffled in depth, so that none hides another."""
+    points = np.vstack([layer.points for layer in layers])
+    if points.shape[1] == 2:
+        return np.column_stack([points, np.random.default_rng(0).random(len(points))])
+    right = np.array([-eye[1], eye[0], 0]) / np.hypot(eye[0], eye[1])
+    return points @ np.column_stack([right, np.cross(eye, right), eye])
