@@ -1,0 +1,39 @@
+"""`regot apply`: move a cloud or mesh by a saved transform."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def apply(
+    matrix: Annotated[
+        Path, typer.Argument(help="A text matrix, PDAL's 16 numbers, KITTI's 12, or regot's JSON.")
+    ],
+    cloud: Annotated[Path, typer.Argument(help="The cloud or mesh to move.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="Where to write it, in its extension's format.")
+    ],
+    invert: Annotated[bool, typer.Option("--invert", help="Apply the inverse.")] = False,
+    crs_from: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Give the output this file's CRS.")
+    ] = None,
+    columns: Annotated[
+        str | None, typer.Option(metavar="NAMES", help="A table's columns, such as id,x,y,z.")
+    ] = None,
+) -> None:
+    """Move a cloud or mesh by a saved transform, keeping all that it holds."""
+    from regot import io
+    from regot.errors import RegotError
+    from regot.geometry import poses
+
+    io.check_writable(output)
+    pose = io.read_transform(matrix)
+    frame = None if crs_from is None else io.read(crs_from, columns)
+    if frame is not None and frame.crs is None:
+        raise RegotError(f"{crs_from}: has no CRS; give --crs-from a file that has one")
+    source = io.read(cloud, columns)
+    pose = poses.checked_pose(pose, str(matrix), source.dim)
+    moved = source.transformed(poses.invert(pose) if invert else pose)
+    del source  # Writing needs the room.
+    io.write(output, moved if frame is None else moved.with_crs(frame))

@@ -1,0 +1,111 @@
+"""Reading and writing clouds, meshes and transforms."""
+
+import logging
+import os
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from regot.errors import RegotError
+from regot.geometry.cloud import Cloud
+from regot.geometry.interop import is_open3d
+from regot.io.crs import check_units
+from regot.io.files import FilePath, FormatError, atomic, check_destination, reading
+from regot.io.table import read_picks
+from regot.io.transforms import read_transform, write_transform
+
+__all__ = [
+    "EXTENSIONS",
+    "as_cloud",
+    "atomic",
+    "check_destination",
+    "check_units",
+    "check_writable",
+    "read",
+    "read_picks",
+    "read_transform",
+    "write",
+    "write_transform",
+]
+
+# Each extension's module, which has `read(path) -> Cloud` and `write(path, cloud) -> what was lost`.
+FORMATS = {
+    ".ply": "ply",
+    ".pcd": "pcd",
+    ".las": "las",
+    ".laz": "las",
+    ".e57": "e57",
+    ".pts": "table",
+    ".ptx": "ptx",
+    ".xyz": "table",
+    ".csv": "table",
+    ".tsv": "table",
+    ".txt": "table",
+    ".asc": "table",
+    ".bin": "kitti",
+    ".npy": "npy",
+    ".obj": "obj",
+    ".stl": "stl",
+    ".off": "off",
+    ".glb": "glb",
+}
+EXTENSIONS = tuple(FORMATS)
+WRITABLE = tuple(extension for extension in FORMATS if extension != ".ptx")
+
+
+def read(path: FilePath, columns: str | Sequence[str] | None = None) -> Cloud:
+    """The cloud or mesh in `path`. `columns` names those of a table or array, as "id,x,y,z"."""
+    if not isinstance(path, str | os.PathLike):
+        raise RegotError(f"path: is a {type(path).__name__}; give the path of a file")
+    with reading(path) as file, np.errstate(all="ignore"):
+        module = _module(file, EXTENSIONS)
+        if columns is not None and FORMATS[file.suffix.lower()] in ("table", "npy", "kitti"):
+            names = columns.split(",") if isinstance(columns, str) else columns
+            cloud = module.read(file, [name.strip() for name in names])
+        else:
+            cloud = module.read(file)
+        if not len(cloud):
+            raise FormatError("holds no points")
+    return cloud
+
+
+def write(path: FilePath, cloud: Any) -> None:
+    """Write `cloud` whole or not at all. What the format cannot hold is named in a warning."""
+    module = _module(Path(path), WRITABLE)
+    cloud = as_cloud(cloud, "cloud")
+    with atomic(path) as temporary, np.errstate(all="ignore"):
+        if not len(cloud) or cloud.dim not in (2, 3):
+            raise FormatError(
+                f"the cloud has {len(cloud)} points in {cloud.dim}-D", "give 2-D or 3-D points"
+            )
+        lost = module.write(temporary, cloud)
+    if lost:
+        logging.getLogger("regot").warning(
+            "%s: left out, as this format cannot hold them: %s", path, ", ".join(lost)
+        )
+
+
+def check_writable(path: FilePath) -> None:
+    """Refuse a path that `write` would refuse whatever the cloud."""
+    _module(Path(path), WRITABLE)
+    check_destination(path)
+
+
+def as_cloud(value: Any, name: str) -> Cloud:
+    """A path, an (n, d) array, a `Cloud` or an Open3D geometry, as a `Cloud`."""
+    if isinstance(value, Cloud):
+        return value
+    if isinstance(value, str | os.PathLike):
+        return read(value)
+    return Cloud.from_open3d(value, name) if is_open3d(value) else Cloud(value, name=name)
+
+
+def _module(path: Path, known: tuple[str, ...]) -> Any:
+    if path.suffix.lower() not in known:
+        verb = "read" if known is EXTENSIONS else "write"
+        kind = f"{path.suffix} files" if path.suffix else "a file with no extension"
+        raise RegotError(f"{path}: regot does not {verb} {kind}; use one of {' '.join(known)}")
+    return import_module(f"regot.io.{FORMATS[path.suffix.lower()]}")
