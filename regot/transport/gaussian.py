@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from regot.errors import RegotError
+from regot.threads import in_chunks
 from regot.transport.spectrum import Spectrum
 from regot.transport.spectrum import intrinsic_dimension as intrinsic_dimension
 
+BLOCK_SIZE = 40_000  # Numbers mapped at once: they and their temporaries stay in the cache.
 AXES_TOLERANCE = 1e-6  # How far from orthonormal, or from each other, axes may be: float32 passes.
 
 
@@ -33,12 +35,18 @@ class AffineMap:
             raise RegotError(
                 f"points: has shape {points.shape}; give rows of {len(self.basis)} coordinates"
             )
-        mapped = points - self.origin
-        along = mapped @ self.basis @ self.core.T
-        mapped *= self.scale
-        mapped += along @ self.basis.T
-        mapped += self.image
-        return mapped
+        rows = points.reshape(-1, len(self.basis))
+        mapped, back = np.empty(rows.shape), self.core.T @ self.basis.T
+
+        def map_block(start: int, stop: int) -> None:
+            block = np.subtract(rows[start:stop], self.origin, out=mapped[start:stop])
+            on_span = block @ self.basis @ back
+            block *= self.scale
+            block += on_span
+            block += self.image
+
+        in_chunks(map_block, len(rows), max(BLOCK_SIZE // len(self.basis), len(self.core), 1))
+        return mapped.reshape(points.shape)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,14 @@ import numpy as np
 from regot.errors import RegotError
 from regot.transport.plan import Plan, checked_measures
 from regot.transport.sliced_descent import descend
-from regot.transport.slicing import DIRECTIONS, Slicer, checked_directions
+from regot.transport.slicing import (
+    DIRECTIONS,
+    Slicer,
+    along,
+    checked_directions,
+    partner_means,
+    squares,
+)
 
 LINE_TOLERANCE = 1e-6  # How far y may stray from a line, against its length: float32 passes.
 DESCENT_STEPS = 100  # Enough to cross the sphere and settle; each costs about ten sorts.
@@ -33,11 +40,7 @@ class SlicedPlan(Plan):
         y = np.asarray(y)
         if y.shape[:1] != self.shape[1:]:
             raise RegotError(f"y: has shape {y.shape}; give {self.shape[1]} rows, one a target")
-        held = np.bincount(self.rows, self.mass, self.shape[0])
-        mapped = np.zeros((self.shape[0], *y.shape[1:]))
-        np.add.at(mapped, self.rows, (y[self.cols].T * (self.mass / held[self.rows])).T)
-        mapped[held == 0] = np.nan
-        return mapped
+        return partner_means(self.rows, self.cols, self.mass, y, self.shape[0])
 
 
 def min_swgg(
@@ -64,7 +67,7 @@ def min_swgg(
     if method == "gradient":
         direction, cost = slicer.best(descend(slicer, direction, DESCENT_STEPS, rng))
     rows, cols, mass = slicer.couple(direction)
-    cost += float((slicer.shift**2).sum())  # Every plan pays the same for the gap between the means.
+    cost += float((slicer.shift**2).sum())  # Every plan pays for the gap between the means.
     rows, cols = slicer.x.index.take(rows), slicer.y.index.take(cols)
     return SlicedPlan(rows, cols, mass, cost, direction, (len(x), len(y)))
 
@@ -84,10 +87,9 @@ def swgg_geodesic(x: Any, y: Any, direction: Any, a: Any = None, b: Any = None) 
     plan = swgg(x, y, direction, a, b)
     x, y = x - x[plan.rows[0]], y - x[plan.rows[0]]  # Far from the origin, the terms would cancel.
     middle = (x[plan.rows] + y[plan.cols]) / 2
-    pivot = _along(middle, plan.direction), plan.mass, plan.direction
-    return 2 * _to_line(x, a, *pivot) + 2 * _to_line(y, b, *pivot) - 4 * _to_line(
-        middle, plan.mass, *pivot
-    )
+    pivot = along(middle, plan.direction), plan.mass, plan.direction
+    ends = _to_line(x, a, *pivot) + _to_line(y, b, *pivot)
+    return max(2 * ends - 4 * _to_line(middle, plan.mass, *pivot), 0.0)
 
 
 def wasserstein_to_line(x: Any, y: Any, a: Any = None, b: Any = None) -> float:
@@ -96,11 +98,11 @@ def wasserstein_to_line(x: Any, y: Any, a: Any = None, b: Any = None) -> float:
     y, b = y[b > 0], b[b > 0]
     rounding = np.finfo(float).eps * np.abs(y).max() * y.shape[1]
     x, y = x - y[0], y - y[0]
-    farthest = y[_squares(y).argmax()]
+    farthest = y[squares(y).argmax()]
     length = np.sqrt((farthest**2).sum())
     direction = farthest / length if length else np.eye(1, y.shape[1])[0]
-    positions = _along(y, direction)
-    stray = np.sqrt(_squares(y - np.outer(positions, direction)).max())
+    positions = along(y, direction)
+    stray = np.sqrt(squares(y - np.outer(positions, direction)).max())
     if stray > LINE_TOLERANCE * length + rounding:
         raise RegotError(f"y: strays {stray:.3g} from a line; use exact for clouds of any shape")
     return _to_line(x, a, positions, b, direction)
@@ -110,14 +112,6 @@ def _to_line(
     x: np.ndarray, a: np.ndarray, positions: np.ndarray, b: np.ndarray, direction: np.ndarray
 ) -> float:
     """By Pythagoras: the cost of dropping x onto a line through 0, plus that of moving along it."""
-    along = _along(x, direction)
-    drop = (a * _squares(x - np.outer(along, direction))).sum()
-    return float(drop + swgg(along[:, None], positions[:, None], [1.0], a, b).cost)
-
-
-def _along(points: np.ndarray, direction: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,j->i", points, direction)
-
-
-def _squares(vectors: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", vectors, vectors)
+    projected = along(x, direction)
+    drop = (a * squares(x - np.outer(projected, direction))).sum()
+    return float(drop + swgg(projected[:, None], positions[:, None], [1.0], a, b).cost)

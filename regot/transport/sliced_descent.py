@@ -7,12 +7,13 @@ projection, add noise, sort, and average the midpoints in blocks.
 
 import numpy as np
 
-from regot.transport.slicing import Measure, Slicer
+from regot.transport.slicing import Measure, Slicer, along
 
 COPIES = 4  # Of each projection. More give a steadier gradient, for a longer sort.
 NOISE = 0.7  # Against the projections' spread. More smooths away more local minima, and detail.
 MOST_POINTS = 2048  # Drawn afresh at each step from a larger cloud.
 FIRST_STEP, LAST_STEP = 0.8, 0.02  # In tangents of the angle turned, so they have no unit.
+LEAST_TANGENT = 1e-12  # A smaller share of the gradient is rounding, and points nowhere.
 
 
 def descend(slicer: Slicer, start: np.ndarray, steps: int, rng: np.random.Generator) -> np.ndarray:
@@ -20,17 +21,21 @@ def descend(slicer: Slicer, start: np.ndarray, steps: int, rng: np.random.Genera
     count = min(max(len(slicer.x), len(slicer.y)), MOST_POINTS)
     path = [start]
     for step in np.geomspace(FIRST_STEP, LAST_STEP, steps):
-        direction = path[-1]
         x, y = _resampled(slicer.x, count, rng), _resampled(slicer.y, count, rng)
         noise = rng.normal(scale=NOISE, size=(2, count, COPIES))
-        gradient = smoothed_gradient(x, y, direction, noise)
-        gradient -= (gradient * direction).sum() * direction
-        if not (largest := np.abs(gradient).max()):
-            break
-        gradient /= largest
-        direction = direction - step * gradient / np.sqrt((gradient**2).sum())
-        path.append(direction / np.sqrt((direction**2).sum()))
+        path.append(turned(path[-1], -smoothed_gradient(x, y, path[-1], noise), step))
     return np.array(path)
+
+
+def turned(direction: np.ndarray, towards: np.ndarray, step: float) -> np.ndarray:
+    """The unit `direction`, turned `towards` a vector by the angle whose tangent is `step`."""
+    tangent = towards - (towards * direction).sum() * direction
+    largest = np.abs(tangent).max()
+    if largest <= LEAST_TANGENT * np.abs(towards).max():
+        return direction
+    tangent /= largest  # Its squares might overflow.
+    direction = direction + step * tangent / np.sqrt((tangent**2).sum())
+    return direction / np.sqrt((direction**2).sum())
 
 
 def smoothed_gradient(
@@ -42,18 +47,17 @@ def smoothed_gradient(
     8 mean((s·θ)(m·θ) − (m·θ)²). `noise` is (2, n, copies), in units of the projections' spread.
     """
     count, copies = noise.shape[1:]
-    # einsum throughout: the order of BLAS's long sums depends on its thread count.
-    along = np.array([np.einsum("ij,j->i", cloud, direction) for cloud in (x, y)])
-    orders = along.argsort(axis=1)
-    noisy = along[:, :, None] + along.std() * noise
+    projected = np.array([along(x, direction), along(y, direction)])
+    orders = projected.argsort(axis=1)
+    noisy = projected[:, :, None] + projected.std() * noise
     blocks = noisy.reshape(2, -1).argsort(axis=1) // copies
-    middle = np.take_along_axis(along, orders, 1).mean(axis=0)
-    smooth = np.take_along_axis(along, blocks, 1).mean(axis=0).reshape(count, copies).mean(axis=1)
+    middle = np.take_along_axis(projected, orders, 1).mean(axis=0)
+    smooth = np.take_along_axis(projected, blocks, 1).reshape(2, count, -1).mean(axis=(0, 2))
     gradient = np.zeros_like(direction)
     for cloud, order, block in zip((x, y), orders, blocks, strict=True):
         pull = np.bincount(block, middle.repeat(copies)) / copies
         pull[order] += smooth - 2 * middle
-        gradient += np.einsum("i,ij->j", pull, cloud)
+        gradient += along(cloud.T, pull)
     return gradient * (4 / count)
 
 

@@ -18,9 +18,7 @@ COST_BLOCK = 256  # Pairs added up between two looks at the best cost so far.
 
 
 @kernel
-def _radix_sort(
-    words: np.ndarray, spare: np.ndarray, counts: np.ndarray, top_bits: int
-) -> None:
+def _radix_sort(words: np.ndarray, spare: np.ndarray, counts: np.ndarray, top_bits: int) -> None:
     """Stably sort `words` by at least their `top_bits`, two digits at a time."""
     rounds = (top_bits + 2 * WIDEST_DIGIT - 1) // (2 * WIDEST_DIGIT)
     bits = min((top_bits + 2 * rounds - 1) // (2 * rounds), 32 // rounds)
@@ -87,19 +85,28 @@ def sort_projections(
     `columns` is (d, n), inside the unit ball. `keys` and `words` are one buffer, as float64 and
     uint64: a projection plus 3 lies in [2, 4), where its mantissa is its fixed-point value.
     """
-    count = len(words)
+    dim, count = columns.shape
+    crowded = False  # Points that crowd along one direction do so along most.
     index_mask = uint64((1 << index_bits) - 1)
     for k in range(len(directions)):
         for i in range(count):
             keys[i] = 3.0
-        for axis in range(len(columns)):
+        for axis in range(0, dim - 2, 3):  # Three axes a pass: the time goes to loads and stores.
+            u, v, w = directions[k, axis], directions[k, axis + 1], directions[k, axis + 2]
+            for i in range(count):
+                keys[i] += (
+                    u * columns[axis, i] + v * columns[axis + 1, i] + w * columns[axis + 2, i]
+                )
+        for axis in range(dim - dim % 3, dim):
             component = directions[k, axis]
             for i in range(count):
                 keys[i] += component * columns[axis, i]
         for i in range(count):
             words[i] = (words[i] << uint64(12)) & ~index_mask | uint64(i)
-        _radix_sort(words, spare, counts, index_bits + SPARE_BITS)
-        if not _insertion_sort(words):
+        if not crowded:
+            _radix_sort(words, spare, counts, index_bits + SPARE_BITS)
+            crowded = not _insertion_sort(words)
+        if crowded:
             _radix_sort(words, spare, counts, 64 - index_bits)
         for i in range(count):
             orders[k, i] = words[i] & index_mask
@@ -114,7 +121,7 @@ def couple_in_order(
     rows: np.ndarray,
     cols: np.ndarray,
     mass: np.ndarray,
-) -> int:
+) -> np.uint64:
     """Write the plan that fills each y from the first x with mass left; return its length."""
     one = uint64(1)
     i = j = size = uint64(0)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from regot.errors import RegotError
-from regot.threads import in_chunks, thread_count
+from regot.threads import in_chunks, parallel_map, thread_count
 from regot.transport.plan import checked_points
 from regot.transport.sliced_kernels import (
     WIDEST_DIGIT,
@@ -16,12 +16,15 @@ from regot.transport.sliced_kernels import (
     sorted_costs,
 )
 
-DIRECTIONS = 100  # As in the authors' code. The time grows with it; the cost falls ever more slowly.
+DIRECTIONS = (
+    100  # As in the authors' code. The time grows with it; the cost falls ever more slowly.
+)
 
 # Work is counted in coordinates read, and sorting a point takes as long as reading this many.
 SORT_WORK = 20
 LEAST_CHUNK_WORK = 500_000  # Below this, waking a thread costs more than it saves.
 MOST_CHUNK_WORK = 40_000_000  # Bounds the orders held at once, and the wait for Ctrl-C.
+LEAST_PARALLEL_SIZE = 100_000  # Coordinates, from which each cloud is prepared on its own thread.
 
 
 class Measure:
@@ -35,7 +38,7 @@ class Measure:
         columns = np.array((points if len(kept) == len(points) else points[kept]).T, order="C")
         self.box_centre = (columns.min(axis=1) + columns.max(axis=1)) / 2
         columns -= self.box_centre[:, None]
-        radius = np.sqrt(np.einsum("ji,ji->i", columns, columns).max())
+        radius = np.sqrt(squares(columns.T).max())
         scale = 0.999 / radius if radius else 1.0  # Into the unit ball, with room for rounding.
         self._columns = columns * scale
         # No grid has two points level along a direction of such unrelated components.
@@ -43,7 +46,7 @@ class Measure:
         self.index = kept.take(order)  # The caller's row of each point.
         self.weights = weights.take(self.index)
         columns = columns.take(order, axis=1)
-        self.offset = np.einsum("ji,i->j", columns, self.weights)  # From the box to the mean.
+        self.offset = along(columns, self.weights)  # From the box to the mean.
         self._columns = columns * scale
         columns -= self.offset[:, None]
         self.points = np.array(columns.T, order="C")
@@ -69,7 +72,8 @@ class Slicer:
     """Couples x to y along directions. Rows and columns index the two `Measure`s."""
 
     def __init__(self, x: np.ndarray, y: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
-        self.x, self.y = Measure(x, a), Measure(y, b)
+        each = parallel_map if x.size + y.size > LEAST_PARALLEL_SIZE else map
+        self.x, self.y = each(lambda measure: Measure(*measure), [(x, a), (y, b)])
         self.shift = (self.y.box_centre - self.x.box_centre) + (self.y.offset - self.x.offset)
         self._a, self._b, self._total = self.x.weights, self.y.weights, 1.0
         n, m = len(self.x), len(self.y)
@@ -116,9 +120,9 @@ class Slicer:
         self, direction: np.ndarray, turn: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows, columns and masses of the plan along one direction."""
-        along = direction[None]
-        x_order = self.x.orders(along if turn is None else _unit(along @ turn))[0]
-        y_order = self.y.orders(along)[0]
+        line = direction[None]
+        x_order = self.x.orders(line if turn is None else _unit(line @ turn))[0]
+        y_order = self.y.orders(line)[0]
         if self.one_to_one:
             return x_order, y_order, self._a
         rows, cols, mass = self._room()
@@ -135,22 +139,47 @@ class Slicer:
         return np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size)
 
 
-def checked_directions(
-    directions: Any, dim: int, rng: np.random.Generator, name: str = "directions"
-) -> np.ndarray:
+def checked_directions(directions: Any, dim: int, rng: np.random.Generator) -> np.ndarray:
     """(L, dim) unit rows: those given, or a count of them drawn uniformly."""
     if isinstance(directions, Integral):
         if directions < 1:
-            raise RegotError(f"{name}: is {directions}; give a count of 1 or more")
+            raise RegotError(f"directions: is {directions}; give a count of 1 or more")
         return _unit(rng.normal(size=(int(directions), dim)))
-    directions = checked_points(directions, name)
+    directions = checked_points(directions, "directions")
     if directions.shape[1] != dim:
-        raise RegotError(f"{name}: has {directions.shape[1]} components; the points need {dim}")
+        raise RegotError(f"directions: has {directions.shape[1]} components; the points need {dim}")
     largest = np.abs(directions).max(axis=1, keepdims=True)
     if not largest.all():
-        raise RegotError(f"{name}: holds a zero vector, which points nowhere; drop it")
+        raise RegotError("directions: holds a zero vector, which points nowhere; drop it")
     return _unit(directions / largest)
 
 
+def partner_means(
+    rows: np.ndarray, cols: np.ndarray, mass: np.ndarray, values: np.ndarray, count: int
+) -> np.ndarray:
+    """For each of `count` rows, the mean of its partners' `values`; NaN if it has none.
+
+    A row's entries lie side by side, as they do in a plan made by sorting.
+    """
+    means, partners = np.full((count, *values.shape[1:]), np.nan), values.take(cols, axis=0)
+    changes = rows[1:] != rows[:-1]
+    if changes.all():
+        means[rows] = partners
+    else:
+        starts = np.append(0, np.flatnonzero(changes) + 1)
+        sums = np.add.reduceat(partners.T * mass, starts, axis=-1)
+        means[rows[starts]] = (sums / np.add.reduceat(mass, starts)).T
+    return means
+
+
+def along(points: np.ndarray, direction: np.ndarray) -> np.ndarray:
+    """`points @ direction`, without BLAS, whose long sums depend on its thread count."""
+    return np.einsum("ij,j->i", points, direction)
+
+
+def squares(vectors: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", vectors, vectors)
+
+
 def _unit(rows: np.ndarray) -> np.ndarray:
-    return rows / np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
+    return rows / np.sqrt(squares(rows))[:, None]

@@ -39,14 +39,13 @@ class Spectrum:
 
     def dimension(self, choice: int | str) -> int:
         """`choice` checked if it is a number, or the estimate of the method that it names."""
-        methods = {"cv": self._cross_validated, "cattell": self._scree, "ppca-ds": self._likeliest}
-        if isinstance(choice, str) and choice in methods:
-            return methods[choice]() if self._freedom > 1 else 0
+        if isinstance(choice, str) and choice in METHODS:
+            return METHODS[choice](self) if self._freedom > 1 else 0
         most = min(self.count, len(self.mean)) - 1
         if not isinstance(choice, Integral) or not 0 <= choice <= most:
             raise RegotError(
                 f"dim: {choice!r} does not suit {self.count} points in {len(self.mean)} "
-                f"dimensions; give a whole number from 0 to {most}, or one of {', '.join(methods)}"
+                f"dimensions; give a whole number from 0 to {most}, or one of {', '.join(METHODS)}"
             )
         return int(choice)
 
@@ -73,13 +72,22 @@ class Spectrum:
         return np.arange(self._freedom), np.cumsum(self.variances[::-1])[::-1][: self._freedom]
 
 
+METHODS = {
+    "cv": Spectrum._cross_validated,
+    "cattell": Spectrum._scree,
+    "ppca-ds": Spectrum._likeliest,
+}
+
+
 def intrinsic_dimension(x: Any, method: str = "cv") -> int:
     """How many directions of the rows of `x` stand above the noise.
 
     `method` is "cv" (cross-validation), "cattell" (the scree test) or "ppca-ds" (the likelihood of
     isotropic probabilistic PCA).
     """
-    return Spectrum(x).dimension(str(method))
+    if method not in METHODS:
+        raise RegotError(f"method: {method!r} is unknown; give one of {', '.join(METHODS)}")
+    return Spectrum(x).dimension(method)
 
 
 def _minimum(criterion: np.ndarray) -> int:
