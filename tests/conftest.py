@@ -49,7 +49,7 @@ def program():
 
 @pytest.fixture(scope="session")
 def cli():
-    """`cli(*args, env={...})` runs the command to its end. Other keywords go to `subprocess.run`."""
+    """`cli(*args, env={...})` runs the command. Other keywords go to `subprocess.run`."""
 
     def run(*args, env=None, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 300} | options

@@ -111,14 +111,20 @@ def side_by_side(clouds: Sequence[Cloud], max_points: int) -> list[Layer]:
 
 
 def eye_for(layers: Sequence[Layer]) -> np.ndarray:
-    """A unit vector to look from: above, and a little to one side of the broadest face."""
-    points = np.vstack([layer.points[:, :2] for layer in layers])
-    points -= points.mean(axis=0)
-    across = np.linalg.eigh(points.T @ points)[1][:, 0]
-    # A scan is lopsided towards what it faces, such as a far wall, which must not hide the rest.
-    across *= np.copysign(1, ((points @ across) ** 3).sum())
-    azimuth, elevation = np.arctan2(across[1], across[0]) + np.radians(20), np.radians(45)
-    return np.array([np.cos(azimuth), np.sin(azimuth), np.tan(elevation)]) * np.cos(elevation)
+    """A unit vector to look from: above, on the side where the least is hidden, as by a wall."""
+    points = np.vstack([layer.points[:: len(layer.points) // 5000 + 1] for layer in layers])
+    cell = _ball(points)[1] / 20
+    azimuths = np.radians(np.arange(-70, 290, 15))
+    eyes = np.column_stack([np.cos(azimuths), np.sin(azimuths), np.ones(len(azimuths))]) / 2**0.5
+    return max(eyes, key=lambda eye: len(np.unique(seen_from(eye, points) // cell @ [1e6, 1, 0])))
+
+
+def seen_from(eye: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Right, up, and towards the eye. 2-D points get random depths, so no cloud hides another."""
+    if points.shape[1] == 2:
+        return np.column_stack([points, np.random.default_rng(0).random(len(points))])
+    right = np.array([-eye[1], eye[0], 0]) / np.hypot(eye[0], eye[1])
+    return points @ np.column_stack([right, np.cross(eye, right), eye])
 
 
 class Scene:

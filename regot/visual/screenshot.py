@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from regot.io import as_cloud
 from regot.io.files import FilePath, atomic
-from regot.visual.scene import Layer, Scene, eye_for, ramp, side_by_side
+from regot.visual.scene import Layer, Scene, eye_for, ramp, seen_from, side_by_side
 
 MAX_POINTS = 150_000
 SIDE, MARGIN, LINE = 640, 20, 24  # Pixels: a panel, the space around it, a line of text.
@@ -67,10 +67,10 @@ def _key(pen: ImageDraw.ImageDraw, layer: Layer, x: int, y: int) -> None:
 def _panel(layers: list[Layer], framed: list[Layer], eye: np.ndarray) -> Image.Image:
     """The layers in parallel projection, at the scale where `framed` fills the panel."""
     side = SIDE * OVERSAMPLING
-    bounds = _projected(framed, eye)[:, :2]
+    bounds = seen_from(eye, np.vstack([layer.points for layer in framed]))[:, :2]
     low, high = bounds.min(axis=0), bounds.max(axis=0)
     scale = (side - 2 * MARGIN * OVERSAMPLING) / ((high - low).max() or 1)
-    points = _projected(layers, eye)
+    points = seen_from(eye, np.vstack([layer.points for layer in layers]))
     order = np.argsort(points[:, 2])
     x, y = ((points[order, :2] - (low + high) / 2) * scale + side / 2).astype(int).T
 
@@ -83,12 +83,3 @@ def _panel(layers: list[Layer], framed: list[Layer], eye: np.ndarray) -> Image.I
         ranks[:, 1:] = np.maximum(ranks[:, 1:], ranks[:, :-1])
     colours = np.vstack([np.ones(3), np.vstack([layer.rgb() for layer in layers])[order]])
     return Image.fromarray((255 * colours).astype(np.uint8)[ranks]).reduce(OVERSAMPLING)
-
-
-def _projected(layers: list[Layer], eye: np.ndarray) -> np.ndarray:
-    """Right, up, and towards the eye. 2-D layers are shuffled in depth, so that none hides another."""
-    points = np.vstack([layer.points for layer in layers])
-    if points.shape[1] == 2:
-        return np.column_stack([points, np.random.default_rng(0).random(len(points))])
-    right = np.array([-eye[1], eye[0], 0]) / np.hypot(eye[0], eye[1])
-    return points @ np.column_stack([right, np.cross(eye, right), eye])
