@@ -17,8 +17,10 @@ if TYPE_CHECKING:
     from regot.matchers.base import Matcher as Matcher
     from regot.matchers.base import Matches as Matches
     from regot.result import Registration as Registration
-    from regot.result import Verdict as Verdict
     from regot.threads import set_threads as set_threads
+    from regot.verdict import Verdict as Verdict
+    from regot.workflows import batch as batch
+    from regot.workflows import compare as compare
 
 __version__ = "0.1.0"
 
@@ -29,8 +31,10 @@ _HOMES = {
     "Matches": "matchers.base",
     "Registration": "result",
     "RegotError": "errors",
-    "Verdict": "result",
+    "Verdict": "verdict",
     "align": "api",
+    "batch": "workflows",
+    "compare": "workflows",
     "distances": "api",
     "evaluate": "api",
     "icp": "api",

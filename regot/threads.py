@@ -75,6 +75,12 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
     return results
 
 
+def both(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[Item, Result]:
+    """The results of two calls, made side by side."""
+    results: list[Any] = parallel_map(lambda call: call(), (first, second))
+    return results[0], results[1]
+
+
 def in_chunks(work: Callable[..., Result], count: int, size: int, *args: Any) -> list[Result]:
     """`work(start, stop, *args)` over equal chunks of `range(count)`, each of `size` at most."""
     if count <= size:

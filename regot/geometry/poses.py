@@ -1,5 +1,6 @@
 """Poses: (d+1)×(d+1) matrices that turn, shift and may scale."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -29,8 +30,7 @@ def invert(pose: np.ndarray) -> np.ndarray:
 
 
 def scale_of(pose: np.ndarray) -> float:
-    linear = pose[:-1, :-1]
-    return float(np.sqrt((linear * linear).sum() / len(linear)))
+    return math.hypot(*pose[0, :-1].tolist())
 
 
 def checked_pose(matrix: Any, name: str, dim: int | None = None) -> np.ndarray:

@@ -1,0 +1,123 @@
+"""Checks of what callers pass in. Each refusal names the argument, the cause and the remedy."""
+
+from collections.abc import Collection
+from numbers import Integral, Real
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from regot.engine.motions import Motion
+from regot.engine.residuals import fit_points
+from regot.errors import RegotError
+from regot.geometry.cloud import Cloud
+from regot.geometry.poses import RIGIDITY_TOLERANCE, checked_pose, compose, scale_of
+from regot.io import as_cloud, check_units, read_transform
+from regot.threads import both
+
+
+def clouds(source: Any, target: Any, scaled: bool, ignore_units: bool) -> tuple[Cloud, Cloud]:
+    if all(isinstance(each, str | PathLike) for each in (source, target)):
+        source, target = both(lambda: as_cloud(source, "source"), lambda: as_cloud(target, "target"))
+    source, target = as_cloud(source, "source"), as_cloud(target, "target")
+    for cloud in (source, target):
+        if cloud.dim < 2 or len(cloud) < min(cloud.dim, 3) or len(cloud) <= 3 < cloud.dim:
+            raise RegotError(
+                f"{cloud.name}: has {len(cloud)} points in {cloud.dim}-D; "
+                "give at least 3 points, one a row, with 2 or 3 coordinates each"
+            )
+    if source.dim != target.dim:
+        raise RegotError(
+            f"{source.name}: is {source.dim}-D but {target.name} is {target.dim}-D; "
+            "give both the same coordinates"
+        )
+    if not ignore_units:
+        check_units(source, target, scaled=scaled)
+    return source, target
+
+
+def require_surface(cloud: Cloud, what: str) -> None:
+    if cloud.dim > 3:
+        raise RegotError(
+            f"{cloud.name}: has {cloud.dim} coordinates, and {what} needs 2 or 3; pass the x, y, z "
+            "columns alone, or use icp with residual='point'"
+        )
+
+
+def choice(value: Any, name: str, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise RegotError(f"{name}: {value!r} is unknown; choose from {', '.join(choices)}")
+    return value
+
+
+def whole(value: Any, name: str, least: int) -> int:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise RegotError(f"{name}: {value!r} will not do; give a whole number of {least} or more")
+    return int(value)
+
+
+def number(value: Any, name: str, *, zero: bool = False, below: float | None = None) -> float:
+    """A number above 0, or 0 too if `zero`."""
+    real = float(value) if isinstance(value, Real) else np.nan
+    if not (real >= 0 if zero else real > 0) or (below is not None and real >= below):
+        wanted = ("0 or more" if zero else "above 0") + (f" and below {below:g}" if below else "")
+        raise RegotError(f"{name}: {value!r} will not do; give a number {wanted}")
+    return real
+
+
+def pose(value: Any, name: str, dim: int) -> np.ndarray:
+    if isinstance(value, PathLike):
+        return read_transform(value, dim)
+    return checked_pose(value, name, dim)
+
+
+def start(value: Any, motion: Motion, centre: np.ndarray) -> np.ndarray:
+    """`init`, its rounding mended so that the source's `centre` stays where it put it."""
+    given = pose(value, "init", motion.dim)
+    if not motion.scales and abs(scale_of(given) - 1) > RIGIDITY_TOLERANCE:
+        raise RegotError(
+            f"init: scales by {scale_of(given):.4g}; give a rigid motion, or motion='similarity'"
+        )
+    linear = Motion("rigid", motion.dim).rotation(given[:-1, :-1])
+    linear *= scale_of(given) if motion.scales else 1
+    return compose(linear, given[:-1, -1] + (given[:-1, :-1] - linear) @ centre)
+
+
+def picked_pose(picks: Any, motion: Motion) -> np.ndarray:
+    """The pose that best takes the picked source points to the picked target points."""
+    try:
+        x, y = np.array(picks, float)
+    except (TypeError, ValueError):
+        x = y = np.empty(0)
+    if x.ndim != 2 or x.shape[1] != motion.dim or not np.isfinite([x, y]).all():
+        raise RegotError(f"picks: give (source points, target points), both finite and (k, {motion.dim})")
+    means = x.mean(axis=0), y.mean(axis=0)
+    x, y = x - means[0], y - means[1]
+    needed = max(motion.turning - 1, motion.scales)
+    for points in (x, y):
+        spread = np.linalg.svd(points[:, : motion.turning or None], compute_uv=False)
+        if (spread > 1e-3 * spread.max()).sum() < needed:
+            raise RegotError("picks: are too few, or lie on a line; pick 3 or more, well apart")
+    linear = fit_points(x, y, np.ones(len(x)), motion).transform[:-1, :-1]
+    return compose(linear, means[1] - linear @ means[0])
+
+
+def point_weights(value: Any, source: Cloud) -> np.ndarray | None:
+    """One weight for each source point, the greatest being 1."""
+    if value is None:
+        return None
+    if isinstance(value, str):
+        if value not in source.fields:
+            fields = ", ".join(source.fields) or "none"
+            raise RegotError(f"weights: {source.name} has no field {value!r}; its fields: {fields}")
+        value = source.fields[value]
+    weights = np.asarray(value)
+    if weights.shape != (len(source),) or weights.dtype.kind not in "buif":
+        raise RegotError(
+            f"weights: have shape {weights.shape} and type {weights.dtype}; "
+            f"give a number or a flag for each of the source's {len(source)} points"
+        )
+    weights = np.where(np.isfinite(source.points).all(axis=1), weights, 0.0).astype(float)
+    if not np.isfinite(weights).all() or weights.min() < 0 or not weights.any():
+        raise RegotError("weights: are negative, not finite or all 0; give 0 or more for each point")
+    return weights / weights.max()

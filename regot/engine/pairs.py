@@ -1,0 +1,104 @@
+"""A matcher's answer, checked and measured at the current pose."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regot.errors import RegotError
+from regot.geometry.cloud import Cloud
+from regot.jit import inline, kernel, read_only
+from regot.matchers.base import Matches
+from regot.threads import in_chunks
+
+CHUNK = 16384  # Matches per task.
+
+
+@dataclass(slots=True)
+class Pairs:
+    pose: np.ndarray
+    source: np.ndarray  # (k,) rows of the source
+    target: np.ndarray | None  # (k,) rows of the target
+    moved: np.ndarray  # (k, d) the source points under `pose`
+    matched: np.ndarray  # (k, d) where they should go
+    squares: np.ndarray  # (k,) the squared distance between the two, or 0 if too far
+    weights: np.ndarray  # (k,) 0 if too far
+
+    @property
+    def rmse(self) -> float:
+        return float(np.einsum("i,i", self.weights, self.squares) / self.weights.sum()) ** 0.5
+
+
+def measure(matches: Matches, source: Cloud, pose: np.ndarray, max_distance: float) -> Pairs:
+    if not isinstance(matches, Matches):
+        raise RegotError(f"matcher: returned {type(matches).__name__}; return a regot.Matches")
+    rows, matched = checked_rows(matches.source, len(source), "source"), read_only(matches.points)
+    count = len(rows)
+    if count and matched.shape != (count, source.dim):
+        raise RegotError(
+            f"matcher: returned points of shape {matched.shape} for {count} source rows; "
+            f"return {(count, source.dim)}"
+        )
+    matched = matched.reshape(count, source.dim)
+    moved, squares, weights = np.empty(matched.shape), np.empty(count), np.empty(count)
+    inputs = source.points, rows, matched, pose, min(max_distance, 1e150) ** 2
+    in_chunks(_measure, count, CHUNK, *inputs, moved, squares, weights)
+    if matches.weights is not None:
+        given = np.asarray(matches.weights, float)
+        if given.shape != (count,) or not np.isfinite(given).all() or (given < 0).any():
+            raise RegotError("matcher: returned bad weights; give each match one, finite and ≥ 0")
+        weights *= given
+    return Pairs(pose, rows, matches.target, moved, matched, squares, weights)
+
+
+def checked_rows(rows: np.ndarray, count: int, cloud: str) -> np.ndarray:
+    """`rows` as a kernel takes them. Kernels do not check bounds, and a matcher may be a user's."""
+    rows = np.asarray(rows)
+    if rows.ndim == 1 and (rows.dtype.kind in "iu" or not len(rows)):
+        rows = read_only(rows, np.int64)
+        if not len(rows) or rows.view(np.uint64).max() < count:
+            return rows
+    raise RegotError(f"matcher: returned bad {cloud} rows; give integers from 0 to {count - 1}")
+
+
+@kernel
+def _measure(
+    start: int,
+    stop: int,
+    points: np.ndarray,
+    rows: np.ndarray,
+    matched: np.ndarray,
+    pose: np.ndarray,
+    limit: float,
+    moved: np.ndarray,
+    squares: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    dim = points.shape[1]
+    for i in range(np.uint64(start), np.uint64(stop)):
+        row = np.uint64(rows[i])
+        if dim == 3:  # A constant lets the compiler unroll.
+            square = _move(points, row, pose, matched, moved, i, 3)
+        else:
+            square = _move(points, row, pose, matched, moved, i, dim)
+        near = square <= limit
+        squares[i], weights[i] = square if near else 0.0, near
+
+
+@inline
+def _move(
+    points: np.ndarray,
+    row: int,
+    pose: np.ndarray,
+    matched: np.ndarray,
+    moved: np.ndarray,
+    i: int,
+    dim: int,
+) -> float:
+    square = 0.0
+    for a in range(dim):
+        value = pose[a, dim]
+        for b in range(dim):
+            value += pose[a, b] * points[row, b]
+        moved[i, a] = value
+        square += (value - matched[i, a]) * (value - matched[i, a])
+    return square

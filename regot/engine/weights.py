@@ -1,0 +1,36 @@
+"""Robust kernels and trimming: how much each match counts, given its residual."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+MAD_TO_SIGMA = 1.4826
+
+# Each kernel's weight for u = (residual / scale)², and its usual scale in standard deviations.
+KERNELS: dict[str, tuple[Callable[[np.ndarray], np.ndarray], float]] = {
+    "huber": (lambda u: 1 / np.sqrt(np.maximum(u, 1)), 1.345),
+    "cauchy": (lambda u: 1 / (1 + u), 2.385),
+    "geman-mcclure": (lambda u: 1 / (1 + u) ** 2, 3.787),
+    "tukey": (lambda u: np.maximum(1 - u, 0) ** 2, 4.685),
+}
+
+
+def robust_weights(
+    squares: np.ndarray, live: np.ndarray, kernel: str, scale: float | None
+) -> np.ndarray:
+    """Weights for squared residuals. With no `scale`, the median `live` residual sets it."""
+    weight, sigmas = KERNELS[kernel]
+    if scale is None:
+        # Exact fits say nothing of the noise, and would shut out every other match.
+        noisy = squares[live & (squares > 1e-18)]
+        scale = sigmas * MAD_TO_SIGMA * np.sqrt(np.median(noisy)) if len(noisy) else 1.0
+    return weight(squares / max(scale * scale, 1e-30))
+
+
+def trimmed(squares: np.ndarray, live: np.ndarray, share: float) -> np.ndarray:
+    """Which matches remain once the worst `share` of the `live` ones is dropped."""
+    rows = np.flatnonzero(live)
+    kept = np.zeros(len(live), bool)
+    if count := len(rows) - int(share * len(rows)):
+        kept[rows[np.argpartition(squares[rows], count - 1)[:count]]] = True
+    return kept

@@ -1,0 +1,49 @@
+"""The working frame: a cloud about its own centre and near unit size, whatever the file's were."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from regot.geometry.poses import compose
+
+PROBES = 256  # Points that place the frame.
+
+
+class Frame(NamedTuple):
+    centre: np.ndarray
+    scale: float
+
+    @classmethod
+    def around(cls, points: np.ndarray) -> "Frame":
+        """From quantiles of distinct points, which strays and piles do not move."""
+        for probes in (PROBES, len(points)):
+            some = points[:: max(1, len(points) // probes) | 1]
+            some = some[np.argsort(some[:, 0] + 0.618 * some[:, 1])]
+            some = some[np.append(True, (some[1:] != some[:-1]).any(axis=1))]
+            if len(some) > 16:
+                break
+        centre = np.sort(some, axis=0)[len(some) // 2]
+        radii = np.sort(np.hypot.reduce(some - centre, axis=1))
+        return cls(centre, float(radii[3 * len(some) // 4] or radii[-1] or 1.0))
+
+    def inward(self, points: np.ndarray) -> np.ndarray:
+        inner = points - self.centre
+        inner *= 1 / self.scale
+        return inner
+
+
+class Frames(NamedTuple):
+    """Carries poses between the files' coordinates and the working frames."""
+
+    source: Frame
+    target: Frame
+
+    def inward(self, pose: np.ndarray) -> np.ndarray:
+        linear, (source, target) = pose[:-1, :-1], self
+        shift = (linear @ source.centre - target.centre + pose[:-1, -1]) / target.scale
+        return compose(linear * (source.scale / target.scale), shift)
+
+    def outward(self, pose: np.ndarray) -> np.ndarray:
+        source, target = self
+        linear = pose[:-1, :-1] * (target.scale / source.scale)
+        return compose(linear, target.centre - linear @ source.centre + pose[:-1, -1] * target.scale)

@@ -1,0 +1,55 @@
+"""Thinning: one point, the centroid, for each occupied cell of a grid."""
+
+import numpy as np
+
+from regot.jit import kernel, read_only
+
+FIRST_GUESS = 1 << 14  # Cells; a table this size stays in the processor's cache.
+
+
+def thin(
+    points: np.ndarray, voxel: float, weights: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The centroids of finite 2-D or 3-D points, in order of first sight, and their mean weights."""
+    inputs = read_only(points), read_only(np.empty(0) if weights is None else weights), 1 / voxel
+    capacity = min(FIRST_GUESS, len(points))
+    while True:
+        table = np.zeros((1 << (2 * capacity).bit_length(), 2), np.int64)
+        sums = np.zeros((capacity, 5))
+        cells, done = _accumulate(*inputs, table, sums)
+        if done == len(points):
+            break
+        capacity = min(len(points), 2 * capacity * len(points) // done)
+    means = sums[:cells, :4] / sums[:cells, 4:]
+    return means[:, : points.shape[1]], None if weights is None else means[:, 3].copy()
+
+
+@kernel
+def _accumulate(
+    points: np.ndarray, weights: np.ndarray, per_voxel: float, table: np.ndarray, sums: np.ndarray
+) -> tuple[int, int]:
+    """Sum x, y, z, weight and 1 by cell, until `sums` is full. Returns the cells and points done."""
+    mask, cells = np.uint64(len(table) - 1), 0
+    for i in range(np.uint64(len(points))):
+        x, y, z = points[i, 0], points[i, 1], points[i, 2] if points.shape[1] == 3 else 0.0
+        # The offsets keep a plane through the centre, which is common, off the cells' walls.
+        key = (
+            np.uint64(np.int64(np.floor(x * per_voxel + 0.41))) * np.uint64(0x9E3779B97F4A7C15)
+            + np.uint64(np.int64(np.floor(y * per_voxel + 0.47))) * np.uint64(0xC2B2AE3D27D4EB4F)
+            + np.uint64(np.int64(np.floor(z * per_voxel + 0.53))) * np.uint64(0xD6E8FEB86659FD93)
+        )
+        slot = (key >> np.uint64(37)) & mask
+        while table[slot, 1] and table[slot, 0] != np.int64(key):
+            slot = (slot + np.uint64(1)) & mask
+        if not table[slot, 1]:
+            if cells == len(sums):
+                return cells, np.int64(i)
+            cells += 1
+            table[slot, 0], table[slot, 1] = np.int64(key), cells
+        cell = np.uint64(table[slot, 1] - 1)
+        sums[cell, 0] += x
+        sums[cell, 1] += y
+        sums[cell, 2] += z
+        sums[cell, 3] += weights[i] if len(weights) else 0.0
+        sums[cell, 4] += 1
+    return cells, len(points)

@@ -1,0 +1,57 @@
+"""Each source point goes to the nearest point of the target, or of its surface for a mesh."""
+
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+
+from regot.geometry.cloud import Cloud
+from regot.geometry.kdtree import Tracker, order_of, tree_of
+from regot.geometry.mesh import closest_on
+from regot.geometry.poses import move
+from regot.matchers.base import Match, Matches
+from regot.threads import parallel_map, thread_count
+
+WORTH_A_THREAD = 8000  # Points in a tree that takes longer to build than a thread does to wake.
+
+
+@dataclass(frozen=True)
+class Nearest:
+    def bind(self, source: Cloud, target: Cloud, rng: np.random.Generator) -> Match:
+        return nearest_within(source, target)
+
+
+def nearest_within(source: Cloud, target: Cloud, reach: float = inf) -> Match:
+    """`Nearest`, sparing the search beyond `reach`: there a match is merely some far point."""
+    if source.dim > 3:
+        return _in_any_dimension(source, target)
+    if target.faces is None and len(source) > WORTH_A_THREAD:
+        parallel_map(tree_of, [source, target])
+    order = order_of(source)
+    points = source.points.take(order, axis=0)
+    if target.faces is not None:
+
+        def match_surface(pose: np.ndarray) -> Matches:
+            faces, spots = closest_on(target, move(points, pose), reach)
+            return Matches(order, spots, target=faces)
+
+        return match_surface
+    tracker = Tracker(points, target, reach)
+
+    def match(pose: np.ndarray) -> Matches:
+        tracker.update(pose)
+        return Matches(order, tracker.points, target=tracker.rows)
+
+    return match
+
+
+def _in_any_dimension(source: Cloud, target: Cloud) -> Match:
+    from scipy.spatial import KDTree
+
+    tree = KDTree(target.points)
+
+    def match(pose: np.ndarray) -> Matches:
+        rows = tree.query(move(source.points, pose), workers=thread_count())[1]
+        return Matches(np.arange(len(source)), target.points[rows], target=rows)
+
+    return match

@@ -1,0 +1,101 @@
+"""Two scans in one working frame, and the voxel size at which they are compared."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import log2
+
+import numpy as np
+
+from regot.engine.motions import Motion
+from regot.geometry.frames import Frames
+from regot.geometry.poses import move
+from regot.geometry.scan import OCTAVE, Level, Scan, voxel_at
+from regot.threads import parallel_map
+
+# Voxels in a cloud when poses are judged (the geometric mean of the two), by dimension.
+JUDGED_VOXELS = {2: 1200, 3: 9000}
+MOST_KEPT = 0.7  # A voxel that keeps more of a cloud's points is finer than the cloud itself.
+MOST_VOXELS = 400_000  # In the larger cloud, however small the other.
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    source: Scan
+    target: Scan
+    motion: Motion
+
+    @property
+    def dim(self) -> int:
+        return self.motion.dim
+
+    @property
+    def frames(self) -> Frames:
+        return Frames(self.source.frame, self.target.frame)
+
+    @cached_property
+    def step(self) -> int:
+        """The judging voxel's step on the ladder: the finest that both clouds can fill."""
+        scans = self.source, self.target
+
+        def excess(step: int) -> float:
+            counts = parallel_map(lambda scan: scan.count(step), scans)
+            wanted = (counts[0] * counts[1]) ** 0.5 / JUDGED_VOXELS[self.dim]
+            kept = max(n / (MOST_KEPT * _distinct(s)) for n, s in zip(counts, scans, strict=True))
+            return max(wanted, kept, max(counts) / MOST_VOXELS)
+
+        # A surface has four times the voxels at half the size. Aim by that, then bisect.
+        fine, coarse, step = -30 * OCTAVE, 30 * OCTAVE, -4 * OCTAVE
+        while coarse - fine > 1:
+            ratio = excess(step)
+            if 0.8 < ratio <= 1.15:
+                return step
+            fine, coarse = (step, coarse) if ratio > 1 else (fine, step)
+            jump = round(OCTAVE * log2(ratio) / (self.dim - 1.2))
+            step = min(max(step + jump, fine + 1), coarse - 1)
+        return min(coarse, OCTAVE * 10)
+
+    @property
+    def voxel(self) -> float:
+        return voxel_at(self.step)
+
+    def levels(self, offset: int = 0) -> list[Level]:
+        """Both scans at `offset` steps above the judging voxel, with their normals fitted."""
+
+        def ready(scan: Scan) -> Level:
+            level = scan.level(step)
+            _ = level.patches
+            return level
+
+        step = self.step + offset
+        return parallel_map(ready, (self.source, self.target))
+
+    @cached_property
+    def judged(self) -> list[Level]:
+        return self.levels()
+
+    @cached_property
+    def probes(self) -> np.ndarray:
+        """A few source points, by whose movement two poses are compared."""
+        points = self.judged[0].sample(64).points
+        radii = np.linalg.norm(points - np.median(points, axis=0), axis=1)
+        return points[radii <= 8 * np.median(radii)]  # A stray point would be a long lever.
+
+    @cached_property
+    def radius(self) -> float:
+        """The source's RMS distance from its centre."""
+        return float(np.sqrt(self.probes.var(axis=0).sum()))
+
+    def gap(self, first: np.ndarray, second: np.ndarray) -> float:
+        """The RMS distance between the source under two poses."""
+        return float(np.linalg.norm(move(self.probes, first - second))) / len(self.probes) ** 0.5
+
+    def at_scale(self, factor: float) -> "Problem":
+        """The problem in frames where a pose that scales the source by `factor` has scale 1."""
+        return replace(self, source=self.source.rescaled(self.target.frame.scale / factor))
+
+
+def _distinct(scan: Scan) -> int:
+    """How many points are not copies of another, where that could limit the voxel."""
+    if scan.count(-4 * OCTAVE) > 40 and len(scan.cloud) > 100_000:
+        return len(scan.cloud)
+    return scan.count(-16 * OCTAVE)

@@ -1,0 +1,103 @@
+"""The search, in rounds of rising cost. Easy pairs stop after the first."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from regot.contest import Contest
+from regot.geometry.scan import OCTAVE, Level, voxel_at
+from regot.matchers import Sliced
+from regot.search.consensus import INLIER, consensus_poses
+from regot.search.features import features_of, match_features
+from regot.search.shapes import axis_poses, run_matcher
+from regot.search.votes import voted_poses
+from regot.threads import parallel_map
+
+log = logging.getLogger("regot")
+
+MIRROR = np.diag([-1.0, 1, 1, 1])
+FEWEST_VOXELS = 1200  # Features on fewer see too much of the cloud at once.
+MOST_PRODUCT = 4e8  # Of the two clouds' voxels, which is what matching them costs.
+
+
+@dataclass(frozen=True)
+class Round:
+    offset: int  # Of its voxel above the judging one, in steps of the ladder.
+    matches: int
+    trials: int
+    voters: int  # In 2-D.
+
+
+ROUNDS = Round(5, 2000, 6, 150), Round(2, 4000, 16, 400), Round(-1, 6000, 24, 700)
+
+
+def search(contest: Contest, rng: np.random.Generator, mirrors: bool = True) -> Iterator[None]:
+    """Enter candidates, pausing after each round so that the caller can stop."""
+    problem = contest.problem
+    for number, plan in enumerate(ROUNDS):
+        log.info("Searching for the pose, round %d", number + 1)
+        propose = _by_features if problem.dim == 3 else _by_votes
+        proposals = propose(contest, plan, (False, True)[: 1 + mirrors])
+        for poses, voxel, count in proposals:
+            _try(contest, poses, count, voxel)
+        if number == 0:
+            for mirrored in (False, True)[: 1 + mirrors]:
+                _try(contest, axis_poses(problem, mirrored)[: 1 if mirrored else 2], 2, 3 * problem.voxel)
+        if number == 1:  # A whole shape with no features: transport sees all of it at once.
+            runs = run_matcher(problem, Sliced(), axis_poses(problem)[:4], rng)
+            _try(contest, [run[-1].transform for run in runs if run], 4, 3 * problem.voxel)
+        yield
+
+
+def _try(contest: Contest, poses: np.ndarray | list[np.ndarray], count: int, error: float) -> None:
+    """Enter up to `count` new poses, each of which may be about `error` off."""
+    reach = max(2.0, 1.5 * error / contest.problem.voxel)
+    fresh = contest.untried(np.array(poses), count, 2 * error)
+    contest.enter(*(contest.trial(pose, reach) for pose in fresh))
+
+
+def _by_features(
+    contest: Contest, plan: Round, sides: tuple[bool, ...]
+) -> list[tuple[np.ndarray, float, int]]:
+    problem = contest.problem
+    scans = problem.source, problem.target
+    step = problem.step + plan.offset
+    for _ in range(min(plan.offset, 3)):
+        if scans[0].count(step) * scans[1].count(step) < FEWEST_VOXELS**2:
+            step -= 1
+    if scans[0].count(step) * scans[1].count(step) > MOST_PRODUCT:
+        return []
+    normals_step = problem.step if plan is ROUNDS[0] else step - OCTAVE
+    source, target = parallel_map(lambda scan: features_of(scan, step, normals_step), scans)
+    voxel = voxel_at(step)
+
+    def propose(mirrored: bool) -> tuple[np.ndarray, float, int]:
+        own = source.mirrored() if mirrored else source
+        rows, cols = match_features(own, target, plan.matches)
+        x, y = own.points[rows], target.points[cols]
+        poses = consensus_poses(x, y, voxel, problem.motion, 20 * plan.trials)[0]
+        if mirrored:
+            return poses @ MIRROR, voxel, plan.trials // 3
+        contest.matches = x[:, :3], y[:, :3], INLIER * voxel
+        return poses, voxel, plan.trials
+
+    return parallel_map(propose, sides)
+
+
+def _by_votes(
+    contest: Contest, plan: Round, sides: tuple[bool, ...]
+) -> list[tuple[np.ndarray, float, int]]:
+    problem = contest.problem
+    scans = problem.source, problem.target
+    step = problem.step + (OCTAVE if plan is ROUNDS[0] else 0)
+    while scans[0].count(step) * scans[1].count(step) > plan.voters**2:
+        step += 1
+    source, target = (
+        fine.lend(scan.level(step, True)) for fine, scan in zip(problem.judged, scans, strict=True)
+    )
+    return [
+        (voted_poses(source, target, problem.motion, mirrored), source.voxel, plan.trials * (1 if mirrored else 3))
+        for mirrored in sides
+    ]

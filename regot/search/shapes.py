@@ -1,0 +1,68 @@
+"""Poses from the clouds as wholes: their principal axes, and a matcher run from those."""
+
+from itertools import permutations, product
+
+import numpy as np
+
+from regot.engine.icp import Iteration, Stage, iterate
+from regot.engine.residuals import PointToPoint
+from regot.geometry.kdtree import nearest
+from regot.geometry.poses import compose
+from regot.geometry.scan import Level
+from regot.matchers import Matcher
+from regot.problem import Problem
+
+MATCHER_POINTS = 400  # Transport finds the basin from these; nearest neighbours finish.
+SCREEN_POINTS = 96
+
+
+def axis_poses(problem: Problem, mirrored: bool = False) -> list[np.ndarray]:
+    """Each way to lay the source's principal axes on the target's, the closest fit first."""
+    source, target = problem.judged
+    size, dim = problem.motion.turning, problem.dim
+    (mean_x, axes_x, radius_x), (mean_y, axes_y, radius_y) = (
+        _principal(level, size) for level in (source, target)
+    )
+    scale = radius_y / radius_x if problem.motion.scales else 1.0
+    poses = []
+    for order, signs in product(permutations(range(size)), product((1, -1), repeat=size)):
+        linear = np.eye(dim)
+        linear[:size, :size] = axes_y[:, order] * signs @ axes_x.T
+        if (np.linalg.det(linear) < 0) == mirrored:
+            linear *= scale if 0.7 < scale < 1.4 else 1
+            poses.append(compose(linear, mean_y - linear @ mean_x))
+    if not poses:
+        return []
+    probes = source.sample(SCREEN_POINTS).points
+    stack = np.array(poses)
+    moved = (probes @ stack[:, :-1, :-1].mT + stack[:, None, :-1, -1]).reshape(-1, dim)
+    reach = 0.15 * radius_y
+    gaps = nearest(moved, np.eye(dim + 1), target.cloud, reach)[1]
+    costs = np.linalg.norm(gaps, axis=1).clip(max=reach).reshape(len(poses), -1).sum(axis=1)
+    return [poses[index] for index in np.argsort(costs, kind="stable")]
+
+
+def _principal(level: Level, size: int) -> tuple[np.ndarray, np.ndarray, float]:
+    """The mean, the axes within the first `size` coordinates, and the RMS radius, less strays."""
+    points = level.points[core_rows(level.points)]
+    mean = points.mean(axis=0)
+    covariance = np.einsum("ni,nj->ij", points - mean, points - mean) / len(points)
+    return mean, np.linalg.eigh(covariance[:size, :size])[1], max(np.trace(covariance), 1e-24) ** 0.5
+
+
+def core_rows(points: np.ndarray) -> np.ndarray:
+    """Which points are not strays, far from all the rest."""
+    offsets = points - np.median(points[:: -(-len(points) // 500)], axis=0)
+    squares = np.einsum("ij,ij->i", offsets, offsets)
+    return np.flatnonzero(squares <= 9 * np.quantile(squares[:: -(-len(points) // 500)], 0.9))
+
+
+def run_matcher(
+    problem: Problem, matcher: Matcher, starts: list[np.ndarray], rng: np.random.Generator
+) -> list[list[Iteration]]:
+    """The bare loop on a sample, from each start."""
+    source, target = (level.sample(MATCHER_POINTS) for level in problem.judged)
+    source, target = (level.take(core_rows(level.points)) for level in (source, target))
+    match = matcher.bind(source.cloud, target.cloud, rng)
+    stage, residual = Stage("matcher", 30, 2e-3 * problem.radius), PointToPoint(problem.motion)
+    return [iterate(source.cloud, match, residual, stage, pose, source.weights) for pose in starts]
