@@ -17,6 +17,7 @@ class Station:
     count: int
     pose: np.ndarray  # From the sensor's frame to the cloud's.
     grid: tuple[int, int] | None = None  # Of an organised scan: its lines, and the points in each.
+    by_columns: bool = False  # Whether those lines are its columns, not its rows.
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Layout:
 
     columns: tuple[Column, ...] = ()
     header: Any = None  # The format's own record, which only its writer understands.
+    extras: tuple[str, ...] = ()  # What the header holds that no other format can.
     motion: np.ndarray | None = None  # Since the file was read.
 
 
@@ -98,6 +100,8 @@ class Cloud:
                     f"{self.name}: field {key!r} has shape {values.shape}; "
                     f"give it a name and a value for each of the {len(self)} points"
                 )
+        if self.stations and sum(station.count for station in self.stations) != len(self):
+            raise RegotError(f"{self.name}: its stations do not count its points; give stations=()")
         if self.faces is None:
             return
         if self.faces.ndim != 2 or self.faces.shape[1] != 3:
@@ -154,7 +158,9 @@ class Cloud:
         """Red, green and blue from 0 to 1, (n, 3), if the fields hold them."""
         named = {key.lower().removeprefix("diffuse_"): v for key, v in self.fields.items()}
         for names in (("red", "green", "blue"), "rgb"):
-            if all(n in named and named[n].ndim == 1 and named[n].dtype.kind in "uif" for n in names):
+            if all(
+                n in named and named[n].ndim == 1 and named[n].dtype.kind in "uif" for n in names
+            ):
                 rgb = np.column_stack([named[n] for n in names])
                 # The type does not tell the depth: many LAS files hold 8 bits in 16.
                 top = np.nanmax(rgb, initial=0)

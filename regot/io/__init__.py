@@ -52,6 +52,20 @@ FORMATS = {
     ".off": "off",
     ".glb": "glb",
 }
+SIGNATURES = {
+    (b"ply\n", b"ply\r"): ".ply",
+    (b"# .PCD", b"VERSION 0.7", b"VERSION .7"): ".pcd",
+    (b"LASF",): ".las",
+    (b"ASTM-E57",): ".e57",
+    (b"\x93NUMPY",): ".npy",
+    (b"glTF",): ".glb",
+    (b"OFF\n", b"OFF\r"): ".off",
+}
+NOT_CLOUDS = {
+    (b"PK\3\4", b"\x1f\x8b"): ("is an archive or a workbook", "unpack it, or export it as CSV"),
+    (b"\xff\xfe", b"\xfe\xff"): ("is UTF-16 text", "save it as UTF-8"),
+    (b"version https://git-lfs",): ("is a Git LFS pointer", "run git lfs pull"),
+}
 EXTENSIONS = tuple(FORMATS)
 WRITABLE = tuple(extension for extension in FORMATS if extension != ".ptx")
 
@@ -62,9 +76,9 @@ def read(path: FilePath, columns: str | Sequence[str] | None = None) -> Cloud:
         raise RegotError(f"path: is a {type(path).__name__}; give the path of a file")
     with reading(path) as file, np.errstate(all="ignore"):
         module = _module(file, EXTENSIONS)
+        _check_name(file)
         if columns is not None and FORMATS[file.suffix.lower()] in ("table", "npy", "kitti"):
-            names = columns.split(",") if isinstance(columns, str) else columns
-            cloud = module.read(file, [name.strip() for name in names])
+            cloud = module.read(file, _labels(columns))
         else:
             cloud = module.read(file)
         if not len(cloud):
@@ -101,6 +115,31 @@ def as_cloud(value: Any, name: str) -> Cloud:
     if isinstance(value, str | os.PathLike):
         return read(value)
     return Cloud.from_open3d(value, name) if is_open3d(value) else Cloud(value, name=name)
+
+
+def _labels(columns: str | Sequence[str]) -> list[str]:
+    labels = columns.split(",") if isinstance(columns, str) else columns
+    if not isinstance(labels, Sequence) or not all(isinstance(label, str) for label in labels):
+        raise RegotError(f"columns: {columns!r} are not names; give them in order, as 'id,x,y,z'")
+    return [label.strip() for label in labels]
+
+
+def _check_name(path: Path) -> None:
+    """Refuse a file whose first bytes are those of another format than its extension's."""
+    with path.open("rb") as stream:
+        head = stream.read(32)
+    module = FORMATS[path.suffix.lower()]
+    for signature, extension in SIGNATURES.items():
+        if head.startswith(signature) and FORMATS[extension] != module:
+            raise FormatError(
+                f"is misnamed: it holds {extension[1:].upper()}", f"rename it to {extension}"
+            )
+    for signature, (cause, remedy) in NOT_CLOUDS.items():
+        if head.startswith(signature) and module not in (
+            "kitti",
+            "stl",
+        ):  # They start with any bytes.
+            raise FormatError(cause, remedy)
 
 
 def _module(path: Path, known: tuple[str, ...]) -> Any:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
+from regot.io import names
+from regot.io.columns import rescaled
 
 OVERRIDE = "if the header is wrong, pass --ignore-units (ignore_units=True)"
 
@@ -47,6 +49,16 @@ def summary(wkt: str) -> Summary:
     return Summary(crs.name, crs.is_geographic, horizontal, height)
 
 
+def declared(cloud: Cloud) -> Summary:
+    """The units of the cloud's CRS, or else those in its columns' names, such as "x (mm)"."""
+    if cloud.crs is not None:
+        return summary(cloud.crs)
+    axes = [] if rescaled(cloud) else [c for c in cloud.layout.columns if c.role == "point"]
+    named = {c.key: names.meaning(c.label)[1] for c in axes if len(c.label) > 1}
+    units = {axis: Unit(name, names.METRES.get(name, 1.0)) for axis, name in named.items() if name}
+    return Summary("longitude and latitude", named.get(0) == "deg", units.get(0), units.get(2))
+
+
 def check_units(source: Cloud, target: Cloud, *, scaled: bool) -> None:
     """Refuse clouds whose declared units no rigid motion (or similarity, if `scaled`) can relate."""
     first, second = _unit(source), _unit(target)
@@ -59,9 +71,7 @@ def check_units(source: Cloud, target: Cloud, *, scaled: bool) -> None:
 
 
 def _unit(cloud: Cloud) -> Unit | None:
-    if cloud.crs is None:
-        return None
-    name, angular, horizontal, height = summary(cloud.crs)
+    name, angular, horizontal, height = declared(cloud)
     if angular:
         raise RegotError(
             f"{cloud.name}: its coordinates are degrees ({name}), not lengths; reproject it "

@@ -1,0 +1,323 @@
+"""Between a file's columns and a cloud: which is which, in what type, and what is left out."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regot.geometry.cloud import Cloud, Column, Layout
+from regot.geometry.poses import scale_of
+from regot.io import names
+from regot.io.files import FormatError, check_memory
+from regot.threads import in_chunks
+
+CHUNK = 1 << 15  # Rows whose columns stay in the cache while they are taken apart.
+SINGLE, DOUBLE = np.dtype("f4"), np.dtype("f8")
+CHANNELS = "red", "green", "blue"
+# Single precision will do if it rounds by no more than it would at the origin,
+CENTRED_ERROR = 2.0**-21  # as a share of the cloud's extent;
+# or by little for the cloud's size and, should the unit be the metre, well under a millimetre.
+RELATIVE_ERROR, ABSOLUTE_ERROR = 1e-5, 2.5e-4
+
+
+def identify(labels: Sequence[str], dtypes: Iterable[Any]) -> tuple[Column, ...]:
+    """The role of each column, by its name."""
+    axes = names.find(labels, names.AXES)
+    if len(axes) < 2:
+        raise FormatError(f"has no x and y among {', '.join(labels)[:80]}", "name them x, y, z")
+    normals = names.find(labels, names.NORMALS[: len(axes)])
+    taken: set[str] = set()
+    columns = []
+    for index, (label, dtype) in enumerate(zip(labels, map(np.dtype, dtypes), strict=True)):
+        scalar = dtype.kind in "uif"
+        if index in axes:
+            if not scalar:
+                raise FormatError(f"its {label} is not one number for each point")
+            columns.append(Column(label, dtype, "point", axes.index(index)))
+        elif index in normals and len(normals) == len(axes) and scalar:
+            columns.append(Column(label, dtype, "normal", normals.index(index)))
+        else:
+            columns.append(Column(label, dtype, "field", names.distinct(label, taken)))
+    return tuple(columns)
+
+
+def guess_labels(columns: Sequence[np.ndarray], start: int = 0) -> list[str]:
+    """Labels for unnamed columns: x, y, z from `start`, then any unit vectors and 8-bit colours."""
+    labels = [""] * start + ["x", "y", "z"][: len(columns) - start]
+    labels += [""] * (len(columns) - len(labels))
+    samples = [column[:: len(column) // 10_000 + 1] for column in columns]
+
+    def triples() -> Iterable[tuple[int, np.ndarray]]:
+        for i in range(start + 3, len(columns) - 2):
+            if not any(labels[i : i + 3]) and all(
+                s.dtype.kind in "uif" for s in samples[i : i + 3]
+            ):
+                yield i, np.column_stack(samples[i : i + 3]).astype(float)
+
+    for i, vectors in triples():
+        lengths = np.linalg.norm(vectors, axis=1)
+        lengths = lengths[lengths > 0]  # A missing normal is zero or NaN.
+        if len(lengths) > len(vectors) / 2 and np.abs(lengths - 1).max() < 0.02:
+            labels[i : i + 3] = "nx", "ny", "nz"
+            break
+    bytes_at = [i for i, rgb in triples() if (rgb == rgb.clip(0, 255).round()).all()]
+    if len(bytes_at) == 1:
+        labels[bytes_at[0] : bytes_at[0] + 3] = CHANNELS
+    return names.numbered(labels, len(columns))
+
+
+class Builder:
+    """The arrays of a cloud, allocated once and filled by a reader, column by column."""
+
+    def __init__(self, columns: Sequence[Column], count: int) -> None:
+        self.columns = tuple(columns)
+        roles = [column.role for column in columns]
+        fields = [column for column in columns if column.role == "field"]
+        vectors = len(columns) - len(fields)
+        check_memory(count, 8 * vectors + sum(column.dtype.itemsize for column in fields))
+        self.points = np.empty((count, roles.count("point")))
+        self.normals = np.empty_like(self.points) if "normal" in roles else None
+        self.fields = {c.key: np.empty(count, _native(c.dtype)) for c in fields}
+        self.targets = [
+            _values(column, self.points, self.normals, self.fields) for column in columns
+        ]
+
+    def fill(self, sources: Iterable[np.ndarray]) -> "Builder":
+        pairs = list(zip(self.targets, sources, strict=True))
+
+        def copy(start: int, stop: int) -> None:
+            with np.errstate(invalid="ignore"):  # A signalling NaN is a NaN.
+                for target, source in pairs:
+                    target[start:stop] = source[start:stop]
+
+        in_chunks(copy, len(self.points), CHUNK)
+        return self
+
+    def cloud(self, path: Path, header: Any, extras: Iterable[str] = (), **parts: Any) -> Cloud:
+        layout = Layout(self.columns, header, tuple(extras))
+        parts |= {"normals": self.normals, "fields": self.fields, "layout": layout}
+        return Cloud.adopt(self.points, name=str(path), **parts)
+
+
+def _native(dtype: np.dtype) -> np.dtype:
+    return dtype if dtype.base.isnative else dtype.newbyteorder("=")
+
+
+def _values(
+    column: Column, points: np.ndarray, normals: Any, fields: Mapping[str, np.ndarray]
+) -> np.ndarray:
+    if column.role == "field":
+        return fields[column.key]
+    return (points if column.role == "point" else normals)[:, column.key]
+
+
+def plain_columns(dtype: np.dtype) -> tuple[Column, ...]:
+    return identify("xyz", [dtype] * 3)
+
+
+class Output(NamedTuple):
+    """A column to write: `values`, to be stored as `dtype`."""
+
+    label: str
+    dtype: np.dtype
+    role: str
+    key: Any
+    values: np.ndarray
+
+
+def outputs(
+    cloud: Cloud,
+    own: bool,
+    coordinates: np.dtype,
+    normals: Sequence[str] = ("nx", "ny", "nz"),
+    fields: Mapping[str, np.ndarray] | None = None,
+) -> list[Output]:
+    """The cloud's columns: in its file's order if that is the format written, else x, y, z first."""
+    fields = cloud.fields if fields is None else fields
+    stored = {(column.role, column.key): column for column in cloud.layout.columns}
+    wanted = [Column("xyz"[axis], coordinates, "point", axis) for axis in range(cloud.dim)]
+    for axis in range(0 if cloud.normals is None else cloud.dim):
+        dtype = _native(stored["normal", axis].dtype) if ("normal", axis) in stored else DOUBLE
+        wanted.append(Column(normals[axis], dtype if dtype.kind == "f" else SINGLE, "normal", axis))
+    wanted += [Column(key, v.dtype, "field", key) for key, v in fields.items()]
+    if own:
+        current = {(column.role, column.key): column for column in wanted}
+        kept = [
+            replace(current.pop(key), label=column.label)
+            for key, column in stored.items()
+            if key in current
+        ]
+        wanted = [*kept, *current.values()]
+    taken = {c.label for c in wanted if c.role != "field"} | {*"xyz"}
+    result = []
+    for column in wanted:
+        label = column.label
+        if column.role == "field" and not (own and ("field", column.key) in stored):
+            label = names.distinct(label, taken)
+        elif column.role == "point" and names.meaning(label)[1] in names.METRES and rescaled(cloud):
+            label = names.without_unit(label)
+        taken.add(label)
+        values = _values(column, cloud.points, cloud.normals, fields)
+        result.append(Output(label, column.dtype, column.role, column.key, values))
+    return result
+
+
+def rescaled(cloud: Cloud) -> bool:
+    """Whether the cloud has left the unit of its file, as opposed to being slightly stretched."""
+    return cloud.layout.motion is not None and abs(scale_of(cloud.layout.motion) - 1) > 0.05
+
+
+def numeric(columns: Iterable[Output]) -> list[Output]:
+    """The columns of numbers, in types that binary formats have."""
+    result = []
+    for column in columns:
+        kind, size = column.dtype.kind, column.dtype.itemsize
+        if kind in "buif":
+            dtype = {"b": "u1", "f": "f4" if size <= 4 else "f8"}.get(kind, f"{kind}{size}")
+            result.append(column._replace(dtype=np.dtype(dtype)))
+    return result
+
+
+def scalars(columns: Sequence[Output]) -> list[Output]:
+    """The columns, with a field of several values as name_0, name_1 and so on."""
+    taken, result = {column.label for column in columns}, []
+    for column in columns:
+        if column.values.ndim == 1:
+            result.append(column)
+            continue
+        for i, values in enumerate(column.values.reshape(len(column.values), -1).T):
+            label = names.distinct(f"{column.label}_{i}", taken)
+            result.append(column._replace(label=label, values=values))
+    return result
+
+
+def as_words(columns: Iterable[Output], illegal: str = r"\s") -> list[Output]:
+    """The columns, with labels that are one word each."""
+    taken: set[str] = set()
+    words = ((re.sub(illegal, "_", column.label) or "field", column) for column in columns)
+    return [c._replace(label=w if w == "_" else names.distinct(w, taken)) for w, c in words]
+
+
+def holds_exactly(values: np.ndarray, dtype: Any) -> bool:
+    """Whether `values` come back unchanged from `dtype`."""
+    if values.dtype == dtype:
+        return True
+    for start in range(0, len(values), CHUNK):
+        part = values[start : start + CHUNK]
+        cast = part.astype(dtype)
+        if not ((cast == part) & (cast.astype(part.dtype) == part) | (cast != cast)).all():
+            return False
+    return True
+
+
+def single_suffices(points: np.ndarray) -> bool:
+    """Whether rounding to single precision is harmless, as it is not at map coordinates."""
+
+    def reach(start: int, stop: int) -> float:
+        part = points[start:stop].ravel()
+        size = max(np.fmax.reduce(part, initial=0), -np.fmin.reduce(part, initial=0))
+        return size if size < np.inf else np.abs(part[np.isfinite(part)]).max(initial=0)
+
+    sample = points[:: len(points) // 1000 + 1]
+    sample = np.sort(sample[np.isfinite(sample).all(axis=1) & sample.any(axis=1)], axis=0)
+    strays = len(sample) // 100
+    extent = (sample[-1 - strays] - sample[strays]).max() if len(sample) else 0.0
+    allowed = max(CENTRED_ERROR * extent, min(RELATIVE_ERROR * extent, ABSOLUTE_ERROR))
+    return bool(
+        np.spacing(np.float32(max(in_chunks(reach, len(points), 4 * CHUNK)))) <= 2 * allowed
+    )
+
+
+def coordinate_type(cloud: Cloud, text: bool = False) -> np.dtype:
+    """The type that the cloud's file had, unless it would lose precision; then double."""
+    types = [_native(column.dtype) for column in cloud.layout.columns if column.role == "point"]
+    stored = np.result_type(*types) if types else SINGLE
+    if stored == DOUBLE or (types and cloud.layout.motion is None and not text):
+        return stored
+    if types and stored == SINGLE and single_suffices(cloud.points):
+        return SINGLE
+    # The few digits that tell one single from the next are not its exact value.
+    exact = not (text and stored == SINGLE) and holds_exactly(cloud.points, stored)
+    return stored if exact else DOUBLE
+
+
+def require_single(points: np.ndarray) -> None:
+    if not single_suffices(points) and not holds_exactly(points, SINGLE):
+        error = np.spacing(np.float32(np.abs(points[np.isfinite(points)]).max())) / 2
+        raise FormatError(
+            f"this format holds single precision, which would move these points by {error:.2g}",
+            "write .ply, .laz, .e57 or .obj",
+        )
+
+
+def bounds(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """The least and greatest of the finite points, and their count."""
+
+    def some(start: int, stop: int) -> list[float]:
+        part = points[start:stop].T.copy()
+        if not np.isfinite(part).all():
+            part = part[:, np.isfinite(part).all(axis=0)]
+        return [
+            *part.min(axis=1, initial=np.inf),
+            *part.max(axis=1, initial=-np.inf),
+            part.shape[1],
+        ]
+
+    found = np.array(in_chunks(some, len(points), CHUNK))
+    low, high = np.hsplit(found[:, :-1], 2)
+    return low.min(axis=0), high.max(axis=0), int(found[:, -1].sum())
+
+
+def in_3d(vectors: np.ndarray) -> np.ndarray:
+    return vectors if vectors.shape[1] == 3 else np.pad(vectors, [(0, 0), (0, 1)])
+
+
+def field_called(fields: Mapping[str, np.ndarray], *aliases: str) -> str | None:
+    """The field of one number a point that has one of these names, however it is spelled."""
+    for key, values in fields.items():
+        name = names.meaning(key)[0].removeprefix("scalar")
+        if name in aliases and values.ndim == 1 and values.dtype.kind in "buif":
+            return key
+    return None
+
+
+def colour_fields(cloud: Cloud) -> list[str]:
+    """The names of the red, green and blue fields, or none unless there are all three."""
+    keys = [field_called(cloud.fields, c, c[0], f"diffuse{c}") for c in CHANNELS]
+    return [key for key in keys if key] if all(keys) else []
+
+
+def rgba(cloud: Cloud) -> tuple[np.ndarray | None, list[str]]:
+    """Colours for a mesh, as bytes where they are exactly that, else 0 to 1; and their fields."""
+    keys, colours = colour_fields(cloud), cloud.colours()
+    if not keys or colours is None:
+        return None, []
+    alpha = cloud.fields.get("alpha")
+    known = alpha is not None and alpha.dtype == np.uint8 and alpha.ndim == 1
+    colours = np.column_stack(
+        [colours, alpha / 255 if alpha is not None and known else np.ones(len(cloud))]
+    )
+    levels = np.rint(colours * 255).astype(np.uint8)
+    return levels if np.array_equal(levels / 255, colours) else colours, keys + ["alpha"] * known
+
+
+def left_out(cloud: Cloud, own: bool, fields: Collection[Any], holds: str = "") -> list[str]:
+    """What a writer loses that writes `fields` and the parts of a cloud named in `holds`."""
+    motion = np.eye(cloud.dim + 1) if cloud.layout.motion is None else cloud.layout.motion
+    placed = any(not np.array_equal(station.pose, motion) for station in cloud.stations)
+    parts = {
+        "normals": cloud.normals is not None,
+        "faces": cloud.faces is not None,
+        "CRS": cloud.crs is not None,
+        "comments": bool(cloud.comments),
+        "poses": placed,
+        "scans": len(cloud.stations) > 1,
+        "grid": any(station.grid for station in cloud.stations),
+    }
+    words = {"poses": "sensor poses", "scans": "division into scans", "grid": "rows and columns"}
+    lost = [key for key in cloud.fields if key not in fields]
+    lost += [f"the {words.get(k, k)}" for k, has in parts.items() if has and k not in holds.split()]
+    return lost if own else lost + list(cloud.layout.extras)
