@@ -91,6 +91,8 @@ def main() -> None:
         source, target, truth = scan_pair(seed, kind, points, tilt=1)
         if kind == "room":  # Without its ceiling, so that a picture shows the inside.
             source, target = (cloud[cloud[:, 2] < 0.9] for cloud in (source, target))
+            turn, shift = rotation(1.5), np.array([-2.0, 9.0, 0.0])  # And far from the answer.
+            source, truth = (source - shift) @ turn, truth @ pose(turn, shift)
         save(f"{stem}_a.{suffix}", source)
         save(f"{stem}_b.{suffix}", target)
         np.savetxt(DATA / f"{stem}_a_to_b.txt", truth, fmt="%.17g")

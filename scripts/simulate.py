@@ -55,8 +55,9 @@ class Solid:
                 root = np.sqrt(b * b - a * (start[:k] @ start[:k] - 1))
                 enter, leave = (-b - root) / a, (-b + root) / a
             for offset, step in zip(start[k:], steps[k:], strict=True):
-                middle, half = -offset / step, 1 / np.abs(step)
-                enter, leave = np.maximum(enter, middle - half), np.minimum(leave, middle + half)
+                walls = (-1 - offset) / step, (1 - offset) / step
+                enter = np.maximum(enter, np.minimum(*walls))
+                leave = np.minimum(leave, np.maximum(*walls))
             return np.where(
                 (enter <= leave) & (leave > 0), np.where(enter > 0, enter, leave), np.inf
             )

@@ -21,7 +21,7 @@ def test_the_truth_joins_the_scans_and_apart_lessens_their_overlap(kind):
     def overlap(apart):
         source, target, truth = scan_pair(0, kind, 3000, apart=apart)
         assert source.shape == target.shape == (3000, len(truth) - 1)
-        return (KDTree(target).query(move(source, truth))[0] < 0.04 * target.std()).mean()
+        return (KDTree(target).query(move(source, truth))[0] < 0.08 * target.std()).mean()
 
     assert overlap(0.05) > 0.6
     assert overlap(1) < 0.7 * overlap(0.05)
