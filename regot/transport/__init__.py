@@ -1,26 +1,23 @@
 """Optimal transport between point clouds in any dimension, for the cost |x − y|²."""
 
-from importlib import import_module
-from typing import Any
+from regot.transport.exact_solver import ExactPlan, exact
+from regot.transport.flows import gradient_flow
+from regot.transport.gaussian import HDGaussian, intrinsic_dimension
+from regot.transport.plan import Plan
+from regot.transport.sinkhorn import Divergence, sinkhorn_divergence
+from regot.transport.sliced import min_swgg, swgg, swgg_geodesic, wasserstein_to_line
 
-_HOMES = {
-    "Divergence": "sinkhorn",
-    "ExactPlan": "exact_solver",
-    "HDGaussian": "gaussian",
-    "Plan": "plan",
-    "exact": "exact_solver",
-    "gradient_flow": "flows",
-    "intrinsic_dimension": "gaussian",
-    "min_swgg": "sliced",
-    "sinkhorn_divergence": "sinkhorn",
-    "swgg": "sliced",
-    "swgg_geodesic": "sliced",
-    "wasserstein_to_line": "sliced",
-}
-__all__ = [*_HOMES]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(name)
-    return getattr(import_module(f"regot.transport.{_HOMES[name]}"), name)
+__all__ = [
+    "Divergence",
+    "ExactPlan",
+    "HDGaussian",
+    "Plan",
+    "exact",
+    "gradient_flow",
+    "intrinsic_dimension",
+    "min_swgg",
+    "sinkhorn_divergence",
+    "swgg",
+    "swgg_geodesic",
+    "wasserstein_to_line",
+]

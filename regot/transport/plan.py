@@ -34,7 +34,7 @@ def checked_measures(
 
 
 def checked_points(points: Any, name: str) -> np.ndarray:
-    """A writable C-ordered (n, d) array, so that kernels see one type. It may be `points` itself."""
+    """A writable C-ordered (n, d) array, so that kernels see one type; maybe `points` itself."""
     points = _numbers(points, name)
     if points.ndim != 2 or not points.size:
         raise RegotError(
