@@ -1,0 +1,66 @@
+"""`regot batch`: align every pair of a pairs file."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from regot.cli import options, running
+
+
+def batch(
+    pairs: Annotated[
+        Path,
+        typer.Argument(
+            metavar="PAIRS.csv",
+            help="Columns source and target, and optionally name, init, picks, truth, tolerance.",
+        ),
+    ],
+    output: running.Folder,
+    clouds: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FORMAT", help="Also write the moved sources: same, or a format such as laz."
+        ),
+    ] = None,
+    init: options.Init = "auto",
+    motion: options.Motion = "rigid",
+    weights: Annotated[
+        str | None, typer.Option(metavar="FIELD", help="Weigh each source's points by this field.")
+    ] = None,
+    matcher: options.Matcher = "auto",
+    mass: options.Mass = None,
+    refine: options.Refine = True,
+    columns: options.Columns = None,
+    ignore_units: options.IgnoreUnits = False,
+    seed: options.Seed = 0,
+    workers: running.Workers = None,
+    scheduler: running.Scheduler = None,
+    threads: running.Threads = None,
+) -> None:
+    """Align every pair in a file. Run again, it does only what is left."""
+    from regot import workflows
+
+    with running.progress_bar("pairs") as progress:
+        summary = workflows.batch(
+            pairs,
+            output,
+            clouds=clouds,
+            init=init,
+            motion=motion,
+            weights=weights,
+            matcher=options.matcher_of(matcher, mass),
+            refine=refine,
+            columns=columns,
+            ignore_units=ignore_units,
+            seed=seed,
+            workers=workers,
+            scheduler=scheduler,
+            threads=threads,
+            progress=progress,
+        )
+    counts = ", ".join(f"{count:,} {verdict}" for verdict, count in summary.verdicts.most_common())
+    typer.echo(f"pairs    {counts}")
+    running.conclude(summary)
+    if not summary.all_ok:
+        raise typer.Exit(options.UNTRUSTED)

@@ -1,0 +1,53 @@
+"""What `batch` and `compare` share: where the work runs, and its progress bar."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option, echo
+
+if TYPE_CHECKING:
+    from regot.workflows import BatchSummary, Comparison
+
+Folder = Annotated[
+    Path,
+    Option("--output", "-o", metavar="DIR", help="Where results go. Finished work there is kept."),
+]
+Workers = Annotated[
+    int | None, Option(min=1, metavar="N", help="Start a local Dask cluster of N processes.")
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Join the Dask cluster at this address.")
+]
+Threads = Annotated[
+    int | None,
+    Option(min=1, metavar="N", help="Threads for each pair; by default, its share of the cores."),
+]
+
+
+@contextmanager
+def progress_bar(unit: str) -> Iterator[Callable[[int, int], None] | None]:
+    """On a terminal, a bar that goes when the work ends."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    parts = (
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        unit,
+        progress.TimeRemainingColumn(),
+    )
+    with progress.Progress(*parts, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(unit, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def conclude(summary: "BatchSummary | Comparison") -> None:
+    if summary.reused:
+        echo(f"reused   {summary.reused:,} from an earlier run")
+    echo(f"results  {summary.results}\nreport   {summary.report}")

@@ -1,0 +1,217 @@
+"""`batch`: `align` on every row of a pairs file."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from regot import arguments, io
+from regot.api import align
+from regot.engine import motions
+from regot.errors import RegotError
+from regot.geometry.poses import checked_pose
+from regot.io.files import FilePath
+from regot.workflows import recent
+from regot.workflows.accuracy import against_truth
+from regot.workflows.batch_report import write_batch_report
+from regot.workflows.folder import (
+    CLOUDS,
+    REPORT,
+    RESULTS,
+    TRANSFORMS,
+    as_text,
+    file_stem,
+    make_folder,
+    protect,
+    remove,
+    write_results,
+)
+from regot.workflows.jobs import Job, Record, matcher_key
+from regot.workflows.journal import open_journal
+from regot.workflows.pairs import Pair, read_pairs
+from regot.workflows.runner import Progress, Runner
+
+FIGURES = ("fitness", "inlier_rmse", "inlier_distance", "sinkhorn_divergence")
+COLUMNS = ("name", "verdict", "reason", *FIGURES, "seconds", "transform_file", "source", "target")
+TRUTH_COLUMNS = ("right", "pose_error", "rotation_error", "translation_error", "tolerance")
+
+
+@dataclass(frozen=True)
+class BatchSummary:
+    verdicts: Counter[str]  # How many pairs got each verdict, "error" among them.
+    reused: int  # Pairs that an earlier run had finished.
+    results: Path
+    report: Path
+
+    @property
+    def all_ok(self) -> bool:
+        return self.verdicts["ok"] == self.verdicts.total()
+
+
+def batch(
+    pairs: FilePath,
+    output: FilePath,
+    *,
+    matcher: Any = "auto",
+    init: Any = "auto",
+    motion: str = "rigid",
+    refine: bool = True,
+    seed: int = 0,
+    weights: str | None = None,
+    ignore_units: bool = False,
+    columns: str | None = None,
+    clouds: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> BatchSummary:
+    """`align` every row of the file `pairs`, into the folder `output`. Finished pairs are kept.
+
+    `init` serves the rows that give none: "auto", "identity", a matrix or its file. `weights`
+    names a field of each source.
+    `clouds` also writes the moved sources: "same" in their own formats, or in that of an extension.
+    `workers` starts a local Dask cluster and `scheduler` joins one; `threads` is for each pair.
+    `progress` is called with the pairs that are done and their total.
+    """
+    runner = Runner(workers, scheduler, threads, progress)
+    if not isinstance(weights, str | None):
+        raise RegotError("weights: an array suits one source only; give the name of a field")
+    options = {
+        "init": _start(init),
+        "motion": arguments.choice(motion, "motion", motions.NAMES),
+        "refine": bool(refine),
+        "seed": arguments.whole(seed, "seed", 0),
+        "weights": weights,
+        "ignore_units": bool(ignore_units),
+    }
+    folder, rows = Path(output), read_pairs(pairs)
+    named = [os.fspath(path) for path in (pairs, init) if isinstance(path, str | os.PathLike)]
+    inputs = chain(named, (path for pair in rows for path in pair.paths()))
+    protect(folder, inputs, (pair.name for pair in rows))
+    shared = _Shared(
+        folder.absolute(), matcher, matcher_key(matcher), options, columns, _extension(clouds)
+    )
+    header = COLUMNS + ("cloud_file",) * (clouds is not None)
+    header += TRUTH_COLUMNS * any(pair.truth for pair in rows)
+
+    with open_journal(folder, "batch") as journal:
+
+        def results() -> Iterator[Record]:
+            for pair in rows:
+                files = {"source": as_text(pair.source), "target": as_text(pair.target)}
+                yield {"name": pair.name, **files, **journal.record(pair.name)}
+
+        def publish(reused: int) -> BatchSummary:
+            write_results(folder, header, results())
+            verdicts = write_batch_report(folder / REPORT, Path(pairs).name, results())
+            return BatchSummary(verdicts, reused, folder / RESULTS, folder / REPORT)
+
+        for name in [TRANSFORMS] + [CLOUDS] * (clouds is not None):
+            make_folder(folder / name)
+        return runner.run((_Align(pair, shared) for pair in rows), len(rows), journal, publish)
+
+
+def _start(init: Any) -> str | list:
+    if isinstance(init, str) and init in ("auto", "identity"):
+        return init
+    if isinstance(init, str | os.PathLike):
+        return io.read_transform(init).tolist()
+    return checked_pose(init, "init").tolist()
+
+
+def _extension(clouds: str | None) -> str | None:
+    """The moved clouds' extension; "" for each source's own."""
+    if clouds in (None, "same"):
+        return clouds and ""
+    extension = "." + str(clouds).lower().lstrip(".")
+    if extension not in io.WRITABLE:
+        formats = ", ".join(known[1:] for known in io.WRITABLE)
+        raise RegotError(f"clouds: {clouds!r} is not a format; give same, or one of {formats}")
+    return extension
+
+
+@dataclass(frozen=True)
+class _Shared:
+    """What all the pairs of a batch have in common."""
+
+    folder: Path
+    matcher: Any
+    matcher_key: str
+    options: dict[str, Any]  # Of `align`, as JSON values.
+    columns: str | None
+    extension: str | None
+
+
+@dataclass(frozen=True)
+class _Align(Job):
+    pair: Pair
+    shared: _Shared
+
+    @property
+    def id(self) -> str:
+        return self.pair.name
+
+    def inputs(self) -> list[str]:
+        return self.pair.paths()
+
+    def settings(self) -> Any:
+        run = self.shared
+        return [self.pair.settings(), run.matcher_key, run.options, run.columns, run.extension]
+
+    def perform(self) -> Record:
+        pair, run, start = self.pair, self.shared, time.perf_counter()
+        pair.check()
+        source, target = recent.read(pair.path("source"), pair.path("target"), columns=run.columns)
+        options = run.options | {"matcher": run.matcher}
+        if options["init"] == "identity":
+            options["init"] = np.eye(source.dim + 1)
+        if pair.picks:
+            options |= {"init": "auto", "picks": io.read_picks(pair.path("picks"))}
+        if pair.init:
+            options["init"] = io.read_transform(pair.path("init"), source.dim)
+        truth = io.read_transform(pair.path("truth"), source.dim) if pair.truth else None
+
+        result = align(source, target, **options)
+        record = {
+            "verdict": str(result.verdict),
+            "reason": result.reason,
+            **{name: getattr(result, name) for name in FIGURES},
+            "transform": result.transform.tolist(),
+            "transform_file": self._file(TRANSFORMS, ".txt"),
+        }
+        if truth is not None:
+            record |= against_truth(source.points, result.transform, truth, pair.tolerance)
+        if run.extension is not None:
+            file = self._file(CLOUDS, run.extension or Path(pair.source).suffix.lower())
+            io.write(run.folder / file, source.transformed(result.transform).with_crs(target))
+            record["cloud_file"] = file
+        return record | {"seconds": round(time.perf_counter() - start, 6)}
+
+    def save(self, record: Record) -> None:
+        if "transform" in record:
+            path = self.shared.folder / record["transform_file"]
+            io.write_transform(path, np.array(record["transform"]))
+
+    def discard(self, record: Record) -> None:
+        for path in self._outputs(record):
+            remove(path)
+
+    def is_saved(self, record: Record) -> bool:
+        # A power cut can leave a new file empty.
+        return all(path.is_file() and path.stat().st_size for path in self._outputs(record))
+
+    def _outputs(self, record: Record) -> list[Path]:
+        files = [self._file(TRANSFORMS, ".txt")]
+        if "cloud_file" in record:
+            files.append(self._file(CLOUDS, Path(record["cloud_file"]).suffix))
+        return [self.shared.folder / file for file in files]
+
+    def _file(self, shelf: str, extension: str) -> str:
+        return f"{shelf}/{file_stem(self.pair.name)}{extension}"

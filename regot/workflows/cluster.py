@@ -1,0 +1,157 @@
+"""Running jobs on a Dask cluster, so that a worker's death costs no other job."""
+
+import logging
+import pickle
+import time
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache, partial
+from itertools import islice
+from queue import Empty, SimpleQueue
+from types import ModuleType
+from typing import Any
+
+from regot import __version__
+from regot.errors import RegotError
+from regot.io.files import one_line
+from regot.libraries import extra
+from regot.threads import set_threads
+from regot.workflows import recent
+from regot.workflows.jobs import Job, Perform, Record, attempt, failure
+
+JOBS_PER_SLOT = 4  # In flight: enough to hide the round trip, and few enough to keep memory flat.
+RECOUNT_SECONDS = 2.0  # How soon workers that join are put to use.
+CONNECT_SECONDS = 10
+
+KILLED = failure(
+    "Its worker died each time, even with no other pair running; "
+    "the scans may need more memory than a worker has."
+)
+
+
+def _dask() -> ModuleType:
+    return extra("distributed", "dask", "Running on workers")
+
+
+@contextmanager
+def local(workers: int, threads: int) -> Iterator[Perform]:
+    """Start `workers` processes, which listen on loopback alone."""
+    dask = _dask()
+    with ExitStack() as stack:
+        try:
+            cluster = dask.LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                processes=True,
+                host="127.0.0.1",
+                dashboard_address=None,
+                # With no dashboard there is still a health endpoint, by default on a fixed port.
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "allowed_failures": 1},
+                memory_limit=None,  # Dask would pause a worker for good over one large scan.
+                silence_logs=logging.CRITICAL,
+            )
+        except (OSError, RuntimeError) as error:
+            raise RegotError(
+                f"workers: did not start ({one_line(error)}); "
+                'in a script, call regot under `if __name__ == "__main__":`'
+            ) from None
+        stack.enter_context(cluster)
+        client = stack.enter_context(dask.Client(cluster, set_as_default=False))
+        yield partial(_perform, client, threads)
+
+
+@contextmanager
+def joined(address: str, threads: int) -> Iterator[Perform]:
+    """Join the cluster at `address`, and leave it running."""
+    try:
+        client = _dask().Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise RegotError(
+            f"scheduler: cannot reach {address} ({one_line(error)}); "
+            "give the address that `dask scheduler` prints"
+        ) from None
+    with client:
+        yield partial(_perform, client, threads)
+        with suppress(OSError):
+            client.run(recent.forget, on_error="ignore")
+
+
+def _perform(client: Any, threads: int, jobs: Iterator[Job]) -> Iterator[tuple[Job, Record]]:
+    # Dask blames a death on every task that the worker held, so each gets a turn alone.
+    blamed = []
+    try:
+        for job, record in _stream(client, threads, jobs):
+            if record is KILLED:
+                blamed.append(job)
+            else:
+                yield job, record
+        for job in blamed:
+            yield from _stream(client, threads, iter([job]))
+    except (CancelledError, OSError, _dask().client.ClosedClientError):
+        raise RegotError(
+            "scheduler: the connection was lost; run the same command again to do what is left"
+        ) from None
+
+
+def _stream(client: Any, threads: int, jobs: Iterator[Job]) -> Iterator[tuple[Job, Record]]:
+    running: dict[Any, Job] = {}
+    finished: SimpleQueue[Any] = SimpleQueue()
+    slots, counted = None, -RECOUNT_SECONDS
+    while True:
+        if time.monotonic() - counted >= RECOUNT_SECONDS:
+            before, slots, counted = slots, sum(client.nthreads().values()), time.monotonic()
+            if before != 0 == slots and client.cluster is None:
+                logging.getLogger("regot").warning("The cluster has no workers: waiting for one.")
+        for job in islice(jobs, max(0, JOBS_PER_SLOT * (slots or 1) - len(running))):
+            future = client.submit(_on_worker, _packed(job), __version__, threads, pure=False)
+            running[future] = job
+            future.add_done_callback(finished.put)
+        if not running:
+            return
+        try:
+            future = finished.get(timeout=RECOUNT_SECONDS)
+        except Empty:
+            continue
+        yield running.pop(future), _record(future)
+        future.release()
+
+
+def _packed(job: Job) -> bytes:
+    """The job as bytes, so that the scheduler need not import a user's matcher."""
+    import cloudpickle
+
+    try:
+        return cloudpickle.dumps(job)
+    except (pickle.PicklingError, TypeError, AttributeError) as error:
+        raise RegotError(
+            f"matcher: cannot be sent to workers ({one_line(error)}); "
+            "make what cannot be pickled inside `bind`"
+        ) from None
+
+
+def _record(future: Any) -> Record:
+    try:
+        return future.result()
+    except _dask().KilledWorker:
+        return KILLED
+    except (ImportError, AttributeError, RuntimeError) as error:
+        raise RegotError(
+            f"scheduler: the cluster cannot load the work ({one_line(error)}); install regot "
+            f"{__version__}, and the module of any matcher of yours, on all of it"
+        ) from None
+
+
+def _on_worker(packed: bytes, version: str, threads: int) -> Record:
+    if version != __version__:
+        raise ImportError(f"a worker has regot {__version__}")
+    _limit_threads(threads)
+    return attempt(pickle.loads(packed))
+
+
+@lru_cache(maxsize=1)
+def _limit_threads(count: int) -> None:
+    from threadpoolctl import threadpool_limits
+
+    set_threads(count)
+    threadpool_limits(count)
