@@ -63,6 +63,8 @@ class Outputs:
         """Write the files. The cloud comes last: it may replace an input, for good."""
         from regot import io
 
+        log.info("Measuring the fit")
+        result.to_dict()  # Works out the lazy figures while progress shows.
         if self.transform is not None:
             io.write_transform(self.transform, result.transform)
         if self.report is not None:

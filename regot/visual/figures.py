@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 MAX_POINTS = 30_000  # Five layers of 20 bytes a point and plotly.js make a page of 8 MB at most.
 BINS = 60
+EYE_DISTANCE = 2.2  # In plotly's units; the axes' box has this diagonal too.
 GRID = "#e6e9ee"
 STYLE = {
     "template": "none",
@@ -30,7 +31,8 @@ STYLE = {
 def overlay(source: Any, target: Any, transform: Any, max_points: int = MAX_POINTS) -> go.Figure:
     """The source, moved by `transform`, over the target."""
     scene = Scene(source, target, transform, max_points)
-    return _drawn(scene, scene.at(scene.pose))
+    layers = scene.at(scene.pose)
+    return _drawn(scene, layers[::-1], layers)
 
 
 def views(source: Any, target: Any, result: Any, max_points: int = MAX_POINTS) -> go.Figure:
@@ -46,6 +48,8 @@ def histogram(source: Any, target: Any, result: Any, max_points: int = MAX_POINT
 def convergence(result: "Registration") -> go.Figure:
     """The RMS distance of the matches at each iteration, stage by stage."""
     figure = go.Figure(layout=STYLE)
+    line = {"mode": "lines", "line_color": "#b4bac4", "showlegend": False, "hoverinfo": "skip"}
+    figure.add_scatter(x0=1, y=[step.rmse for step in result.history], **line)
     for stage in dict.fromkeys(step.stage for step in result.history):
         steps = {n: step for n, step in enumerate(result.history, 1) if step.stage == stage}
         figure.add_scatter(
@@ -53,27 +57,29 @@ def convergence(result: "Registration") -> go.Figure:
             x=list(steps),
             y=[step.rmse for step in steps.values()],
             customdata=[step.matches for step in steps.values()],
-            mode="lines+markers",
+            mode="markers",
+            marker_size=8,
             hovertemplate="%{y:.4g} over %{customdata:,} matches",
         )
     positive = all(step.rmse != 0 for step in result.history)
     figure.update_xaxes(title="iteration", tickformat="d", dtick=len(result.history) // 10 + 1)
     figure.update_yaxes(title="RMS distance of the matches", type="log" if positive else "linear")
-    return figure.update_layout(showlegend=True)
+    return figure.update_layout(
+        showlegend=True, yaxis_tickformat=".2~g", yaxis_minorloglabels="complete"
+    )
 
 
 def views_of(scene: Scene) -> go.Figure:
     named = scene.views()
-    layers = list({id(layer): layer for view in named.values() for layer in view}.values())
-    shown = {
-        name: [any(layer is each for each in view) for layer in layers]
-        for name, view in named.items()
-    }
-    figure = _drawn(scene, layers, eye_for(named["After"]))
+    # Every view shares the one target, which is drawn once.
+    unique = {id(layer): layer for view in named.values() for layer in reversed(view)}
+    shown = {name: [key in map(id, view) for key in unique] for name, view in named.items()}
+    figure = _drawn(scene, list(unique.values()), named["After"])
     for trace, visible in zip(figure.data, shown["After"], strict=True):
         trace.visible = visible
+    framed = named | {"Residuals": named["After"]}
     buttons = [
-        {"label": name, "method": "restyle", "args": [{"visible": visible}]}
+        {"label": name, "method": "update", "args": [{"visible": visible}, _box(framed[name])]}
         for name, visible in shown.items()
     ]
     menu = {"type": "buttons", "direction": "right", "buttons": buttons, "active": 1}
@@ -101,9 +107,9 @@ def histogram_of(scene: Scene) -> go.Figure:
     return figure.update_layout(bargap=0.05)
 
 
-def _drawn(scene: Scene, layers: Sequence[Layer], eye: np.ndarray | None = None) -> go.Figure:
+def _drawn(scene: Scene, layers: Sequence[Layer], framed: Sequence[Layer]) -> go.Figure:
     figure = go.Figure([_trace(layer) for layer in layers], STYLE)
-    axes = {
+    axes: dict[str, dict[str, Any]] = {
         f"{axis}axis": {"title": f"{axis} {'−+'[int(at < 0)]} {abs(at):.12g}" if at else axis}
         for axis, at in zip("xyz", scene.origin, strict=False)
     }
@@ -111,11 +117,21 @@ def _drawn(scene: Scene, layers: Sequence[Layer], eye: np.ndarray | None = None)
         return figure.update_layout(axes, yaxis_scaleanchor="x", dragmode="pan")
     for axis in axes.values():
         axis |= {"gridcolor": GRID, "zeroline": False, "color": "#7a8494", "showspikes": False}
-    eye = eye_for(layers) if eye is None else eye
-    camera = {"eye": dict(zip("xyz", 2.1 * eye, strict=True))}
-    return figure.update_layout(
-        scene={**axes, "aspectmode": "data", "camera": camera}, margin={"l": 0, "r": 0, "b": 0}
-    )
+    camera = {"eye": dict(zip("xyz", EYE_DISTANCE * eye_for(framed), strict=True))}
+    figure.update_layout(scene={**axes, "aspectmode": "manual", "camera": camera})
+    return figure.update_layout(_box(framed), margin={"l": 0, "r": 0, "b": 0})
+
+
+def _box(layers: Sequence[Layer]) -> dict[str, Any]:
+    """3-D axes true to scale, which fit the view. plotly's own put the camera inside a flat scan."""
+    points = np.vstack([layer.points for layer in layers])
+    if points.shape[1] == 2:
+        return {}
+    margin = 0.01 * (np.ptp(points, axis=0).max() or 1)
+    low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
+    sides = EYE_DISTANCE * (high - low) / np.linalg.norm(high - low)
+    box = {f"scene.{axis}axis.range": [low[i], high[i]] for i, axis in enumerate("xyz")}
+    return {**box, "scene.aspectratio": dict(zip("xyz", sides, strict=True))}
 
 
 def _trace(layer: Layer) -> Any:
@@ -126,22 +142,17 @@ def _trace(layer: Layer) -> Any:
     else:
         marker = {"color": layer.residuals.astype(np.float32), "cmax": layer.top}
         marker["colorscale"] = [f"rgb{colour}" for colour in RAMP]
-        marker["colorbar"] = {
-            "title": "residual",
-            "thickness": 14,
-            "len": 0.7,
-            "tickformat": ".3~g",
-        }
-    flat = layer.points.shape[1] == 2
-    marker |= {
-        "cmin": 0,
-        "size": 4 if flat else float(np.clip(280 / len(layer.points) ** 0.5, 1.6, 3)),
-    }
+        marker["colorbar"] = {"title": "residual", "thickness": 14, "tickformat": ".3~g"}
+    if flat := layer.points.shape[1] == 2:
+        size = 7.0 if layer.colour == TARGET else 3.5  # The target shows from under the source.
+    else:
+        size = float(np.clip(230 / len(layer.points) ** 0.5, 1.3, 2.5))
+        marker["symbol"] = "square"  # Far fewer triangles than a disc, for a weak graphics card.
     return (go.Scattergl if flat else go.Scatter3d)(
         **dict(zip("xyz", layer.points.T.astype(np.float32), strict=False)),
         name=layer.name,
         mode="markers",
-        marker=marker,
+        marker=marker | {"cmin": 0, "size": size},
         showlegend=layer.residuals is None,
         hoverinfo="skip" if layer.residuals is None else None,
         hovertemplate=None if layer.residuals is None else "%{marker.color:.3g}<extra></extra>",

@@ -77,7 +77,7 @@ def _panel(layers: list[Layer], framed: list[Layer], eye: np.ndarray) -> Image.I
     # Each pixel keeps the rank of the nearest point, and ranks then spread into square dots.
     ranks = np.zeros((side, side), np.int32)
     np.maximum.at(ranks, (side - 1 - y, x), np.arange(1, len(order) + 1, dtype=np.int32))
-    dot = int(np.clip(0.8 * side / max(len(layer.points) for layer in framed) ** 0.5, 3, 7))
+    dot = int(np.clip(1.1 * side / max(len(layer.points) for layer in framed) ** 0.5, 3, 7))
     for _ in range(dot - 1):
         ranks[1:] = np.maximum(ranks[1:], ranks[:-1])
         ranks[:, 1:] = np.maximum(ranks[:, 1:], ranks[:, :-1])

@@ -16,7 +16,7 @@ def points_of(trace):
 
 def test_map_coordinates_keep_their_detail():
     points, _, _ = scan_pair(0, "object", 2000)
-    source, target = figures.overlay(points, points + MAP, compose(np.eye(3), MAP)).data
+    target, source = figures.overlay(points, points + MAP, compose(np.eye(3), MAP)).data
     for drawn in map(points_of, (source, target)):
         np.testing.assert_allclose(drawn - drawn[0], points - points[0], atol=1e-5)
 
@@ -24,12 +24,12 @@ def test_map_coordinates_keep_their_detail():
 def test_missing_points_and_far_strays_are_not_drawn():
     points, _, _ = scan_pair(0, "object", 2000)
     spoilt = np.vstack([points, [[np.nan, 0, 0], [np.inf, 0, 0], [900, 0, 0]]])
-    assert len(figures.overlay(spoilt, points, np.eye(4)).data[0].x) == len(points)
+    assert len(figures.overlay(spoilt, points, np.eye(4)).data[1].x) == len(points)
 
 
 def test_a_mesh_is_drawn_as_its_surface(data):
     figure = figures.overlay(data / "bracket_scan.ply", data / "shapes/bracket.obj", np.eye(4), 500)
-    drawn = points_of(figure.data[1])
+    drawn = points_of(figure.data[0])
     assert len(np.unique(drawn, axis=0)) == 500
     assert regot.distances(drawn, data / "shapes/bracket.obj", np.eye(4)).max() < 1e-3
 
@@ -48,7 +48,7 @@ def test_the_histogram_and_the_curve_show_the_result():
     inliers = regot.distances(source, target, result.transform) <= result.inlier_distance
     assert sum(figures.histogram(source, target, result).data[0].y) == pytest.approx(inliers.mean())
     curve = sorted(
-        xy for t in figures.convergence(result).data for xy in zip(t.x, t.y, strict=True)
+        xy for t in figures.convergence(result).data[1:] for xy in zip(t.x, t.y, strict=True)
     )
     assert [rmse for _, rmse in curve] == [step.rmse for step in result.history]
 

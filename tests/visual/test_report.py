@@ -2,7 +2,6 @@
 
 import io
 import json
-import shutil
 
 import numpy as np
 from PIL import Image
@@ -31,9 +30,11 @@ def press(page, label):
     return page.locator("#views .plotly-graph-div").evaluate(SHOWN)
 
 
-def test_the_report_leads_with_the_verdict_and_its_views_turn(cli, data, tmp_path, open_page):
-    source = shutil.copy(data / "object_a.ply", tmp_path / "<img src=x>&é.ply")
-    run = cli("align", source, data / "object_b.ply", "--json", "--report", tmp_path / "page.html")
+def test_the_report_leads_with_the_verdict_and_its_views_turn(cli, tmp_path, open_page):
+    source, target = tmp_path / "<img src=x>&é.ply", tmp_path / "b.ply"
+    for path, points in zip((source, target), scan_pair(1, "object", 1500), strict=False):
+        regot.write(path, points)  # Few, as the browser may draw with no graphics card.
+    run = cli("align", source, target, "--json", "--report", tmp_path / "page.html")
     result, page = json.loads(run.stdout), open_page(tmp_path / "page.html")
     first = page.locator("section").first.inner_text()
     assert first.startswith("ok ")
@@ -42,15 +43,15 @@ def test_the_report_leads_with_the_verdict_and_its_views_turn(cli, data, tmp_pat
     assert page.locator("#convergence .point").count() > 1
     assert page.locator("#histogram .point").count() > 10
 
-    assert min(orange_and_blue(page)) > 2000
+    assert min(orange_and_blue(page)) > 1000
     still = picture(page)
     page.mouse.move(600, 450)
     page.mouse.down()
     page.mouse.move(800, 450, steps=3)
     page.mouse.up()
-    assert (picture(page) != still).any(axis=2).sum() > 10_000
-    assert press(page, "Residuals")[0] == "residual"
-    assert press(page, "Before") == ["source", "target"]
+    assert (picture(page) != still).any(axis=2).sum() > 5000
+    assert "residual" in press(page, "Residuals")
+    assert press(page, "Before") == ["target", "source"]
 
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     page.get_by_role("button", name="Copy").click()
@@ -76,8 +77,10 @@ def test_a_rival_pose_is_offered_and_the_largest_page_is_under_10_mb(tmp_path, o
     clouds = np.random.default_rng(0).normal(size=(2, 200_000, 3))
     source, target = clouds / np.linalg.norm(clouds, axis=2, keepdims=True) * [4, 2, 1]
     source = source[:, [1, 2, 0]] + 3
-    write_report(tmp_path / "page.html", source, target, regot.align(source, target))
-    assert (tmp_path / "page.html").stat().st_size < 10e6
+    result = regot.align(source, target)
+    write_report(tmp_path / "large.html", source, target, result)
+    assert (tmp_path / "large.html").stat().st_size < 10e6
+    write_report(tmp_path / "page.html", source[:500], target[:500], result)
     page = open_page(tmp_path / "page.html")
     assert page.locator(".matrix").count() == 2
-    assert press(page, "Rival pose") == ["source", "target"]
+    assert press(page, "Rival pose") == ["target", "source"]

@@ -35,11 +35,10 @@ def test_view_draws_a_cloud_in_its_own_colours(cli, data, tmp_path):
 
 
 def test_the_nearer_surface_hides_the_farther(tmp_path):
-    sphere = np.random.default_rng(0).normal(size=(100_000, 3))
-    sphere /= np.linalg.norm(sphere, axis=1, keepdims=True)
-    write_clouds(tmp_path / "shot.png", [sphere, sphere / 2])
+    floor = np.mgrid[:380, :380, :1].reshape(3, -1).T
+    write_clouds(tmp_path / "shot.png", [floor, floor - [0, 0, 5]])
     orange, blue = orange_and_blue(tmp_path / "shot.png")
-    assert len(blue) < 0.1 * len(orange)
+    assert 0 < len(blue) < 0.1 * len(orange)
 
 
 @pytest.mark.parametrize(
