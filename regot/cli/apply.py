@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from regot.cli import options
+
 
 def apply(
     matrix: Annotated[
@@ -18,9 +20,7 @@ def apply(
     crs_from: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Give the output this file's CRS.")
     ] = None,
-    columns: Annotated[
-        str | None, typer.Option(metavar="NAMES", help="A table's columns, such as id,x,y,z.")
-    ] = None,
+    columns: options.Columns = None,
 ) -> None:
     """Move a cloud or mesh by a saved transform, keeping all that it holds."""
     from regot import io
@@ -29,6 +29,8 @@ def apply(
 
     io.check_writable(output)
     pose = io.read_transform(matrix)
+    if output.exists() and output.samefile(matrix):
+        raise RegotError(f"{output}: is the transform; give -o another name")
     frame = None if crs_from is None else io.read(crs_from, columns)
     if frame is not None and frame.crs is None:
         raise RegotError(f"{crs_from}: has no CRS; give --crs-from a file that has one")

@@ -6,13 +6,13 @@ from typing import Annotated, Any
 
 import typer
 
+from regot.cli import options
+
 
 def info(
     file: Annotated[Path, typer.Argument(help="A cloud or mesh.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    columns: Annotated[
-        str | None, typer.Option(metavar="NAMES", help="A table's columns, such as id,x,y,z.")
-    ] = None,
+    columns: options.Columns = None,
 ) -> None:
     """Show a file's count, bounds, spacing, fields and CRS."""
     from regot.io import read

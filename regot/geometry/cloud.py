@@ -37,12 +37,13 @@ class Layout:
     columns: tuple[Column, ...] = ()
     header: Any = None  # The format's own record, which only its writer understands.
     extras: tuple[str, ...] = ()  # What the header holds that no other format can.
+    crs_records: Any = None  # The CRS as LAS held it, which may say more than its WKT.
     motion: np.ndarray | None = None  # Since the file was read.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Cloud:
-    """Points, and what travels with them. The arrays are read-only, so work on them can be reused."""
+    """Points, and what travels with them. The arrays are read-only, so work can be reused."""
 
     points: np.ndarray  # (n, d) float64
     normals: np.ndarray | None = None  # (n, d) float64
@@ -152,7 +153,10 @@ class Cloud:
 
     def with_crs(self, other: "Cloud") -> "Cloud":
         """The cloud with the CRS of `other`, whose frame it is now in, if `other` has one."""
-        return self if other.crs is None else self._with(crs=other.crs)
+        if other.crs is None:
+            return self
+        layout = replace(self.layout, crs_records=other.layout.crs_records)
+        return self._with(crs=other.crs, layout=layout)
 
     def colours(self) -> np.ndarray | None:
         """Red, green and blue from 0 to 1, (n, 3), if the fields hold them."""
@@ -184,7 +188,7 @@ class Cloud:
 
 
 def _numbers(values: Any, name: str, what: str, dtype: type = float) -> np.ndarray:
-    """A C-ordered copy of `values`, which must be real numbers (whole ones, for an integer type)."""
+    """A C-ordered copy of `values`, which must be real numbers (whole, for an integer type)."""
     try:
         if type(values) is not np.ndarray and hasattr(values, "filled"):
             values = values.astype(float).filled(np.nan)  # A masked point is a missing one.

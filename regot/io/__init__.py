@@ -31,7 +31,7 @@ __all__ = [
     "write_transform",
 ]
 
-# Each extension's module, which has `read(path) -> Cloud` and `write(path, cloud) -> what was lost`.
+# Each extension's module, with `read(path) -> Cloud` and `write(path, cloud) -> what was lost`.
 FORMATS = {
     ".ply": "ply",
     ".pcd": "pcd",

@@ -102,7 +102,7 @@ class _Reader:
             if parsed and ((parsed[1] == self.width) | (parsed[1] == 0)).all():
                 columns = parsed[0].reshape(-1, self.width).T
                 return Cells([self._typed(i, column) for i, column in enumerate(columns)])
-        cells, rows, lines = Cells([]), [], []
+        cells, rows, lines = Cells([]), list[list[str]](), []
         for line, row in self._rows(content, first, cells.comments):
             if len(row) != self.width and not any(row[self.width :]):
                 row = row[: self.width]

@@ -135,7 +135,7 @@ def outputs(
     normals: Sequence[str] = ("nx", "ny", "nz"),
     fields: Mapping[str, np.ndarray] | None = None,
 ) -> list[Output]:
-    """The cloud's columns: in its file's order if that is the format written, else x, y, z first."""
+    """The cloud's columns: in its file's order if in its `own` format, else x, y, z first."""
     fields = cloud.fields if fields is None else fields
     stored = {(column.role, column.key): column for column in cloud.layout.columns}
     wanted = [Column("xyz"[axis], coordinates, "point", axis) for axis in range(cloud.dim)]
@@ -205,12 +205,17 @@ def holds_exactly(values: np.ndarray, dtype: Any) -> bool:
     """Whether `values` come back unchanged from `dtype`."""
     if values.dtype == dtype:
         return True
-    for start in range(0, len(values), CHUNK):
-        part = values[start : start + CHUNK]
-        cast = part.astype(dtype)
-        if not ((cast == part) & (cast.astype(part.dtype) == part) | (cast != cast)).all():
-            return False
-    return True
+
+    def exact(start: int, stop: int) -> bool:
+        part = values[start:stop]
+        with np.errstate(all="ignore"):
+            cast = part.astype(dtype)
+            same = cast == part
+            if part.dtype.kind != "f":  # The comparison may itself round a long integer.
+                same &= cast.astype(part.dtype) == part
+            return bool(same.all() or (same | (cast != cast)).all())
+
+    return exact(0, 16) and all(in_chunks(exact, len(values), CHUNK))
 
 
 def single_suffices(points: np.ndarray) -> bool:
@@ -257,7 +262,7 @@ def bounds(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     """The least and greatest of the finite points, and their count."""
 
     def some(start: int, stop: int) -> list[float]:
-        part = points[start:stop].T.copy()
+        part = points[start:stop].T.astype(float, order="C")
         if not np.isfinite(part).all():
             part = part[:, np.isfinite(part).all(axis=0)]
         return [
@@ -288,6 +293,18 @@ def colour_fields(cloud: Cloud) -> list[str]:
     """The names of the red, green and blue fields, or none unless there are all three."""
     keys = [field_called(cloud.fields, c, c[0], f"diffuse{c}") for c in CHANNELS]
     return [key for key in keys if key] if all(keys) else []
+
+
+def with_byte_colours(cloud: Cloud) -> tuple[Cloud, list[str]]:
+    """For the formats whose readers show colours from 0 to 1 as black; and what that loses."""
+    channels = {key: cloud.fields[key] for key in colour_fields(cloud)}
+    if not all(v.dtype.kind == "f" and 0 <= v.min() <= v.max() <= 1 for v in channels.values()):
+        return cloud, []
+    rounded = False
+    for key, values in channels.items():
+        cloud = cloud.with_field(key, np.rint(values * 255.0).astype(np.uint8))
+        rounded |= bool(np.abs(cloud.fields[key] / 255 - values).max() > 1e-6)
+    return cloud, ["shades finer than 8 bits"] * rounded
 
 
 def rgba(cloud: Cloud) -> tuple[np.ndarray | None, list[str]]:

@@ -60,7 +60,7 @@ def declared(cloud: Cloud) -> Summary:
 
 
 def check_units(source: Cloud, target: Cloud, *, scaled: bool) -> None:
-    """Refuse clouds whose declared units no rigid motion (or similarity, if `scaled`) can relate."""
+    """Refuse declared units that no rigid motion (or similarity, if `scaled`) can relate."""
     first, second = _unit(source), _unit(target)
     if not scaled and _differ(first, second, 1e-9):
         assert first and second

@@ -49,14 +49,14 @@ def _parse(
         if delimiter and byte == delimiter:
             at, delimiters = at + 1, delimiters + 1
             continue
-        if byte == SPACE or byte == TAB:
+        if byte in (SPACE, TAB):
             at += 1
             continue
         if delimiter and delimiters != found - first:
             return -1, 0
 
         sign = -1.0 if byte == MINUS else 1.0
-        at += byte == MINUS or byte == PLUS
+        at += byte in (MINUS, PLUS)
         mantissa = exponent = digits = fraction = 0
         cut = False
         while True:
@@ -91,7 +91,7 @@ def _parse(
         else:
             return -1, 0
         byte = text[at]
-        if not (byte == SPACE or byte == NEWLINE or byte == TAB or (byte and byte == delimiter)):
+        if not (byte in (SPACE, NEWLINE, TAB) or (byte and byte == delimiter)):
             return -1, 0
         values[found] = sign * value
         found += 1
@@ -119,6 +119,6 @@ def _scaled(mantissa: int, exponent: int, cut: bool, powers: np.ndarray) -> floa
     x2, y2, product = x - x1, y - y1, x * y
     error = ((x1 * y1 - product) + x1 * y2 + x2 * y1) + x2 * y2
     error += x * rest + (mantissa - int(x)) * y
-    doubt = product * 1e-30
+    doubt = 0.0 if 0 <= exponent <= 3 else product * 1e-30  # Small whole numbers are exact.
     low = product + (error - doubt)
     return low if low == product + (error + doubt + cut * y) else -1.0

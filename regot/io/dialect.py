@@ -112,7 +112,7 @@ def sniff(lines: list[str]) -> Shape:
             "mend the header; with decimal commas, separate columns by semicolons",
         )
     sample = [row[:width] for row in sample]
-    return Shape(dialect, lines[:first], header, labels[:width], (whole or [None])[-1], sample)
+    return Shape(dialect, lines[:first], header, labels[:width], max(whole, default=None), sample)
 
 
 def _vote(lines: list[str], padded: bool) -> Dialect:

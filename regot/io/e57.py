@@ -1,4 +1,4 @@
-"""E57. Written back, its scans keep their own coordinates, fields and images, and their poses move."""
+"""E57. Written back, scans keep their own coordinates, fields and images, and their poses move."""
 
 import re
 import uuid
@@ -96,10 +96,11 @@ def _place(
         a, b, c = vectors(axes)
         if axes is SPHERICAL:
             a, b, c = a * np.cos(c) * np.cos(b), a * np.cos(c) * np.sin(b), a * np.sin(c)
-        local = np.column_stack([a, b, c])
+        local = np.stack([a, b, c], axis=1, out=points[start:stop])
         if INVALID[axes] in scan.types:
             local[scan.columns[INVALID[axes]][start:stop] != 0] = np.nan
-        points[start:stop] = move(local, pose)
+        if not np.array_equal(pose, np.eye(4)):
+            local[:] = move(local, pose)
         if NORMALS[0] in scan.types:
             normals[start:stop] = np.column_stack(vectors(NORMALS)) @ pose[:3, :3].T
 
@@ -132,13 +133,14 @@ def write(path: Path, cloud: Cloud) -> list[str]:
     columns = [c for c in columns if c.dtype != np.uint64 or c.values.max() < 2**63]
     elements = _elements(cloud) | (header.elements if header else {})
 
+    single = not (header and rigid) and cols.coordinate_type(cloud) == cols.SINGLE
     scans, start = [], 0
     for scan, station in zip(tree.root["data3D"], stations, strict=True):
         span, start = slice(start, start + station.count), start + station.count
         scan = dict(scan)
         if not header or cloud.layout.motion is not None:
             scan["pose"] = _pose_node(quaternions.in_space(station.pose))
-        fresh = {} if header and rigid else _geometry(cloud, span, station, _pose(scan))
+        fresh = {} if header and rigid else _geometry(cloud, span, station, _pose(scan), single)
         old = scan["points"]
         kept = [key for key in old.types if not (fresh and key in GEOMETRY)]
         for column in columns:
@@ -207,15 +209,15 @@ def _pose_node(pose: np.ndarray) -> dict[str, Any]:
 
 
 def _geometry(
-    cloud: Cloud, span: slice, station: Station, pose: np.ndarray
+    cloud: Cloud, span: slice, station: Station, pose: np.ndarray, single: bool
 ) -> dict[str, np.ndarray]:
     """A scan's coordinates, normals and grid, in the frame of its `pose`."""
     local = cols.in_3d(cloud.points[span])
     if not np.array_equal(pose, np.eye(4)):
         local = move(local, invert(pose))
-    elif cols.coordinate_type(cloud) == cols.SINGLE:
+    elif single:
         local = local.astype(np.float32)
-    found = {}
+    found: dict[str, np.ndarray] = {}
     if not np.isfinite(local).all():
         missing = ~np.isfinite(local).all(axis=1)
         local = np.where(missing[:, None], 0, local)
@@ -241,10 +243,10 @@ def _with_limits(scan: dict[str, Any], fresh: dict[str, np.ndarray]) -> dict[str
     """The scan with the ranges that viewers scale by, for the columns that are `fresh`."""
 
     def limits(keys: Any, names: Any, kind: Any = double) -> dict[str, Number]:
-        found = {}
+        found: dict[str, Number] = {}
         for key, name in zip(keys, names, strict=True):
-            finite = np.nan_to_num([np.fmin.reduce(fresh[key]), np.fmax.reduce(fresh[key])])
-            found |= {f"{name}Minimum": kind(finite[0]), f"{name}Maximum": kind(finite[1])}
+            low, high = np.nan_to_num(cols.bounds(fresh[key][:, None])[:2])[:, 0]
+            found |= {f"{name}Minimum": kind(low), f"{name}Maximum": kind(high)}
         return found
 
     def whole(value: float) -> Number:

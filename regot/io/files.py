@@ -10,6 +10,7 @@ from pathlib import Path
 from regot.errors import RegotError
 
 FilePath = str | os.PathLike[str]
+UNCHECKED_BYTES = 1 << 26  # Too little to be worth asking how much memory there is.
 EXPORT_AGAIN = "copy or export it again"
 
 
@@ -57,7 +58,7 @@ def check_holds(count: int, what: str, needed: int, left: int) -> None:
 
 def check_memory(count: int, row_bytes: int) -> None:
     """Refuse `count` points that cannot fit in memory, before they are read."""
-    if count * row_bytes > 2**26 and count * row_bytes > (limit := _memory()):
+    if count * row_bytes > UNCHECKED_BYTES and count * row_bytes > (limit := _memory()):
         raise FormatError(
             f"its {count:,} points need {count * row_bytes / 1e9:.1f} GB of memory, "
             f"and there are {limit / 1e9:.1f}",
@@ -76,10 +77,13 @@ def _memory() -> float:
     return min(limits)
 
 
-def check_destination(path: FilePath) -> None:
-    """Refuse an output that could not be written, before any work is spent on it."""
-    real = os.path.realpath(path)
-    folder = os.path.dirname(real)
+def check_destination(path: FilePath) -> Path:
+    """Refuse an output that could not be written, before any work is spent on it.
+
+    Returns the file to replace: a link is written through, and left in place.
+    """
+    real = os.path.realpath(path) if os.path.islink(path) else os.fspath(path)
+    folder = os.path.dirname(real) or "."
     if os.path.isdir(real):
         raise RegotError(f"{path}: is a folder; give the name of a file")
     if not os.path.isdir(folder):
@@ -88,17 +92,18 @@ def check_destination(path: FilePath) -> None:
         raise RegotError(f"{path}: is a device or a pipe; give the name of a file")
     if not os.access(folder, os.W_OK) or (os.path.exists(real) and not os.access(real, os.W_OK)):
         raise RegotError(f"{path}: is read-only, or its folder is; write somewhere else")
+    return Path(real).absolute()
 
 
 @contextmanager
 def atomic(path: FilePath) -> Iterator[Path]:
-    """A temporary file with the suffix of `path`, which replaces `path` if all goes well."""
-    check_destination(path)
-    real = Path(os.path.realpath(path))  # Write through a link, and leave the link in place.
+    """A temporary path with the suffix of `path`, which replaces `path` if all goes well."""
+    real = check_destination(path)
     temporary = real.with_name(f".regot-{os.urandom(6).hex()}{Path(path).suffix}")
     try:
         mode = stat.S_IMODE(real.stat().st_mode) if real.exists() else None
-        temporary.touch(0o666 if mode is None else 0o600, exist_ok=False)
+        if mode is not None:
+            temporary.touch(0o600)  # The old file may have been private.
         yield temporary
         if mode is not None:
             temporary.chmod(mode)

@@ -1,5 +1,6 @@
 """Binary glTF. A file is moved by a new root node, so its materials and scene stay as they were."""
 
+import base64
 import copy
 import json
 import struct
@@ -29,6 +30,7 @@ PLAINLY = "export it as a plain GLB, with no compression or outside files"
 class Header:
     document: dict[str, Any]
     binary: np.ndarray
+    buffers: list[np.ndarray | None]  # None for one in another file.
 
 
 def read(path: Path) -> Cloud:
@@ -54,7 +56,14 @@ def _chunks(path: Path) -> Header:
     if len(binary):
         stored = records.read_into(path, 20 + length, np.empty(1, "<u4"))[0]
         binary = records.read_into(path, 28 + length, binary[:stored])
-    return Header(document, binary)
+    return Header(document, binary, [_buffer(each, binary) for each in document["buffers"]])
+
+
+def _buffer(described: dict[str, Any], binary: np.ndarray) -> np.ndarray | None:
+    if "uri" not in described:
+        return binary
+    kind, _, data = described["uri"].partition(";base64,")  # Open3D writes these.
+    return np.frombuffer(base64.b64decode(data), np.uint8) if kind.startswith("data:") else None
 
 
 def _cloud(path: Path, header: Header) -> Cloud:
@@ -133,11 +142,11 @@ def _array(header: Header, index: int, raw: bool = False) -> np.ndarray:
     """An accessor's values, in place. NumPy refuses any that run past their buffer."""
     accessor = header.document["accessors"][index]
     view = header.document["bufferViews"][accessor["bufferView"]]
-    if "sparse" in accessor or "uri" in header.document["buffers"][view["buffer"]]:
+    if "sparse" in accessor or (buffer := header.buffers[view["buffer"]]) is None:
         raise FormatError("keeps its points in sparse or outside buffers", PLAINLY)
     dtype, width = np.dtype(TYPES[accessor["componentType"]]), WIDTHS[accessor["type"]]
     start = view.get("byteOffset", 0)
-    data = header.binary[start : start + view["byteLength"]]
+    data = buffer[start : start + view["byteLength"]]
     strides = max(view.get("byteStride", 0), width * dtype.itemsize), dtype.itemsize
     if not len(data):
         raise FormatError("is cut short before its points")
@@ -186,11 +195,11 @@ def write(path: Path, cloud: Cloud) -> list[str]:
     head += b" " * (-len(head) % 4)
     stored = sum(array.nbytes for array in arrays)
     padding = bytes(-stored % 4)
-    if (size := 28 + len(head) + stored + len(padding)) >= 2**32:
+    if (size := 20 + len(head) + 8 * bool(stored) + stored + len(padding)) >= 2**32:
         raise FormatError("GLB holds 4 GB at most", "write .ply")
     with path.open("wb") as stream:
         stream.write(struct.pack("<4sIII4s", b"glTF", 2, size, len(head), b"JSON") + head)
-        stream.write(struct.pack("<I4s", stored + len(padding), b"BIN\0"))
+        stream.write(struct.pack("<I4s", stored + len(padding), b"BIN\0") * bool(stored))
         stream.writelines([*(array.data for array in arrays), padding])
     return cols.left_out(cloud, own, keys, "normals faces")
 
@@ -219,7 +228,7 @@ def _new(cloud: Cloud, colours: np.ndarray | None) -> tuple[dict[str, Any], list
     if cloud.faces is not None:
         part |= {"indices": len(named), "mode": TRIANGLES}
         named["indices"] = cloud.faces.astype("<u4", order="C").reshape(-1, 1)
-    views, accessors, offset = [], [], 0
+    views, accessors, offset = [], list[dict[str, Any]](), 0
     for key, array in named.items():
         target = INDEX_TARGET if key == "indices" else VERTEX_TARGET
         views.append(

@@ -2,13 +2,16 @@
 
 import copy
 import math
+import multiprocessing
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import laspy
+import lazrs
 import numpy as np
 from laspy.point.dims import COMPOSED_FIELDS
 from laspy.vlrs.vlrlist import VLRList
@@ -19,7 +22,7 @@ from regot.io import columns as cols
 from regot.io import las_checks, las_crs, names, records, text
 from regot.io.columns import Output
 from regot.io.files import FormatError, check_memory, one_line
-from regot.threads import in_chunks
+from regot.threads import cores, in_chunks, thread_count
 
 BATCH = 1_000_000  # Points handed to the codec at once: twenty of LAZ's chunks, for its threads.
 REACH = 2**31 - 2  # Of a stored coordinate.
@@ -29,6 +32,7 @@ WAVEFORM_RECORD = "LASF_Spec", 65535
 INDEX_RECORDS = ("copc", 1), ("copc", 1000), ("LAStools", 30)
 WAVE_DIRECTION = "x_t", "y_t", "z_t"
 NORMALS = "NormalX", "NormalY", "NormalZ"  # As PDAL names them.
+_PROCESS = os.getpid()
 
 
 @dataclass(frozen=True)
@@ -53,16 +57,15 @@ def read(path: Path) -> Cloud:
     size = path.stat().st_size
     with path.open("rb") as stream, _codec("it is damaged: copy or export it again"):
         las_checks.check_records(stream, size)
-        reader = laspy.LasReader(stream, closefd=False)
-        las = reader.header
+        las = laspy.LasHeader.read_from(stream, read_evlrs=True)
         las_checks.check_points(stream, size, las)
         count, dtype = las.point_count, las.point_format.dtype()
         check_memory(count, 32 + dtype.itemsize)
         if not (np.isfinite([las.scales, las.offsets]).all() and las.scales.all()):
             raise FormatError("its header's scales or offsets are damaged")
         rows = np.empty(count, dtype)
-        for start in range(0, count if las.are_points_compressed else 0, BATCH):
-            _bytes(rows[start : start + BATCH])[:] = _bytes(reader.read_points(BATCH).array)
+        if las.are_points_compressed:
+            _decompress(stream, las, rows)
 
     points, bits = np.empty((count, 3)), COMPOSED_FIELDS[las.point_format.id]
     flags = {flag.name: np.empty(count, np.uint8) for byte in bits.values() for flag in byte}
@@ -98,7 +101,7 @@ def read(path: Path) -> Cloud:
         else None
     )
     fields = {c.key: fields[c.label] for c in columns if c.role == "field"}
-    crs = las_crs.read(las)
+    crs, recorded = las_crs.read(las)
     everything = [*las.vlrs, *(las.evlrs or ())]
     notes = (
         bytes(r.record_data_bytes()) for r in everything if (r.user_id, r.record_id) == TEXT_RECORD
@@ -108,7 +111,7 @@ def read(path: Path) -> Cloud:
     extras = sorted(
         {f"the LAS records of {r.user_id}" for r in everything if r.user_id not in known}
     )
-    layout = Layout(columns, Header(las, rows, dict(fields), crs), tuple(extras))
+    layout = Layout(columns, Header(las, rows, dict(fields), crs), tuple(extras), recorded)
     parts = {
         "normals": normals,
         "fields": fields,
@@ -117,6 +120,20 @@ def read(path: Path) -> Cloud:
         "layout": layout,
     }
     return Cloud.adopt(points, name=str(path), **parts)
+
+
+def _decompress(stream: BinaryIO, las: Any, rows: np.ndarray) -> None:
+    """Straight into `rows`: laspy's reader would hold a second copy."""
+    kind = lazrs.ParLasZipDecompressor if _parallel() else lazrs.LasZipDecompressor
+    decompressor = kind(stream, las.vlrs.extract("LasZipVlr")[0].record_data)
+    for start in range(0, len(rows), BATCH):
+        decompressor.decompress_many(rows[start : start + BATCH].view(np.uint8))
+
+
+def _parallel() -> bool:
+    """Whether the codec may use its own threads, for which a forked child would wait for ever."""
+    child = os.getpid() != _PROCESS or multiprocessing.parent_process() is not None
+    return not child and thread_count() == cores()
 
 
 def _bytes(rows: np.ndarray) -> np.ndarray:
@@ -129,9 +146,12 @@ def write(path: Path, cloud: Cloud) -> list[str]:
     low, high, finite = cols.bounds(points)
     if not finite:
         raise FormatError("LAS holds finite points only, and the cloud has none", "write .ply")
-    las, lost = _own_header(header) if header else (_new_header(cloud), [])
-    if cloud.crs is not None and (header is None or cloud.crs is not header.crs):
-        las_crs.write(las, cloud.crs)
+    if header:
+        las, lost = _own_header(header)
+    else:
+        las, (cloud, lost) = _new_header(cloud), cols.with_byte_colours(cloud)
+    if cloud.crs is not None and (header is None or cloud.crs != header.crs):
+        las_crs.write(las, cloud.crs, cloud.layout.crs_records)
     _choose_grid(las, cloud, points, low, high, header is not None)
     columns = cols.numeric(cols.outputs(cloud, header is not None, cols.DOUBLE, NORMALS))
     unchanged = {k for k, v in (header.fields if header else {}).items() if cloud.fields[k] is v}
@@ -156,7 +176,8 @@ def write(path: Path, cloud: Cloud) -> list[str]:
 
     compress = path.suffix.lower() == ".laz"
     with path.open("wb") as stream, _codec("free some space, or write another format"):
-        writer = laspy.LasWriter(stream, las, compress, closefd=False, encoding_errors="ignore")
+        codec = laspy.LazBackend.LazrsParallel if _parallel() else laspy.LazBackend.Lazrs
+        writer = laspy.LasWriter(stream, las, compress, codec, False, encoding_errors="ignore")
         for first in range(0, len(points), BATCH):
             batch = np.zeros(min(BATCH, len(points) - first), dtype)
             in_chunks(fill, len(batch), cols.CHUNK, batch, first)
@@ -171,7 +192,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
 
 
 def _own_header(header: Header) -> tuple[Any, list[str]]:
-    las, lost = copy.deepcopy(header.las), []
+    las, lost = copy.deepcopy(header.las), list[str]()
     for found in (las.vlrs, las.evlrs or []):  # An index of the old positions would mislead.
         indexes = [r for r in found if (r.user_id, r.record_id) in INDEX_RECORDS]
         found[:] = [r for r in found if (r.user_id, r.record_id) not in INDEX_RECORDS]

@@ -3,6 +3,8 @@
 import struct
 from typing import Any, BinaryIO
 
+import lazrs
+
 from regot.io.files import FormatError, check_holds
 
 SHORTEST_HEADER, RECORD_HEADER, EXTENDED_RECORD_HEADER = 227, 54, 60
@@ -48,8 +50,6 @@ def check_points(stream: BinaryIO, size: int, header: Any) -> None:
 
 
 def _check_chunks(stream: BinaryIO, size: int, header: Any) -> None:
-    import lazrs
-
     count, start = header.point_count, header.offset_to_point_data
     stream.seek(start)
     table = int.from_bytes(stream.read(8), "little", signed=True)

@@ -1,6 +1,5 @@
 """The CRS of a LAS file, which is WKT, GeoTIFF keys, or both."""
 
-import copy
 import re
 import struct
 from contextlib import suppress
@@ -30,10 +29,7 @@ DEGREES = (
 )
 
 
-class Recorded(str):
-    """WKT, with the records that it came from: they may say more, so LAS gets them as they were."""
-
-    records: list[tuple[int, str, bytes]]
+Records = list[tuple[int, str, bytes]]  # The ID, description and data of each.
 
 
 def _is_crs(record: Any) -> bool:
@@ -43,18 +39,15 @@ def _is_crs(record: Any) -> bool:
     )
 
 
-def read(header: Any) -> Recorded | None:
+def read(header: Any) -> tuple[str | None, Records]:
+    """The CRS as WKT, and the records that it came from."""
     found = [record for record in (*header.vlrs, *(header.evlrs or ())) if _is_crs(record)]
     data = {record.record_id: bytes(record.record_data_bytes()) for record in reversed(found)}
     wkt: str | None = decode(data.get(WKT, b"")).strip("\0 \n")
     if not re.match(r"\w+\s*\[", wkt or ""):
         wkt = _from_keys(data[KEYS]) if KEYS in data else None
-    if wkt is None:
-        return None
-    crs = Recorded(wkt)
     descriptions = {record.record_id: record.description for record in found}
-    crs.records = [(key, descriptions[key], value) for key, value in sorted(data.items())]
-    return crs
+    return wkt, [(key, descriptions[key], value) for key, value in sorted(data.items())]
 
 
 @lru_cache(maxsize=16)
@@ -109,11 +102,11 @@ def _wkt(crs: Any) -> str:
     return crs.to_wkt()
 
 
-def write(header: Any, crs: str) -> None:
-    """Replace the header's CRS."""
+def write(header: Any, crs: str, recorded: Records | None) -> None:
+    """Replace the header's CRS, by the records that it was read from where they will do."""
     for records in (header.vlrs, header.evlrs or []):
         records[:] = [record for record in records if not _is_crs(record)]
-    found = copy.copy(crs.records) if isinstance(crs, Recorded) else []
+    found = list(recorded or ())
     kinds, parsed = {key for key, _, _ in found}, None
     modern = header.version.minor >= 4
     if WKT not in kinds and (not found or (modern and "user-defined" not in crs)):
@@ -125,7 +118,7 @@ def write(header: Any, crs: str) -> None:
     header.global_encoding.wkt = modern and any(key == WKT for key, _, _ in found)
 
 
-def _to_keys(crs: Any) -> list[tuple[int, str, bytes]]:
+def _to_keys(crs: Any) -> Records:
     """GeoTIFF keys, which are all that older readers know, for a system with EPSG codes."""
     keys = {}
     for part in [] if crs is None else crs.sub_crs_list or [crs]:

@@ -4,6 +4,8 @@ A control byte under 32 starts that many literals, plus one. Any other starts a 
 length, a further byte of it if all three are set, and thirteen bits of distance.
 """
 
+from typing import Any
+
 import numpy as np
 
 from regot.io.files import FormatError
@@ -35,7 +37,7 @@ def _decompress(
     data: np.ndarray, out: np.ndarray, at: int, stop: int, done: int
 ) -> tuple[int, int]:
     while at < stop:
-        control = np.int64(data[at])
+        control: Any = np.int64(data[at])
         at += 1
         if control < MAX_LITERALS:
             length = control + 1

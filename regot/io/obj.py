@@ -16,8 +16,7 @@ from regot.io.files import FormatError, check_memory
 VERTEX, NORMAL, FACE = map(skeleton.statement, ("v", "vn", "f"))
 EXTRA_VALUES = {4: ("w",), 6: cols.CHANNELS, 7: (*cols.CHANNELS, "alpha")}  # By a line's length.
 AFTER_VERTEX = re.compile(r"/[-\d/]*")
-OTHER_NORMAL = re.compile(r"[ \t](-?\d+)/-?\d*/(?!\1\b)")  # A corner whose normal is not its own.
-BARE = re.compile(r"\n[ \t]*(v|vn|f)(?![^\n])")
+OTHER_NORMAL = re.compile(r"(?<!\S)(-?\d+)/-?\d*/(?!\1\b)")  # A corner whose normal is not its own.
 CRS_LINE = re.compile(r"\n# crs <.*")
 EXTRAS = {"\nvt ": "the texture coordinates", "\nusemtl ": "the materials", "\ng ": "the groups"}
 
@@ -59,7 +58,9 @@ def read(path: Path) -> Cloud:
 
     extras = [name for sign, name in EXTRAS.items() if any(sign in each for each in skeletons)]
     extras += ["the corners' normals"] * (len(normals) > 0 and not per_vertex)
-    notes = text.split_comments(c for each in skeletons for c in text.COMMENT.findall(each))
+    notes = text.split_comments(
+        c for each in skeletons if "#" in each for c in text.COMMENT.findall(each)
+    )
     header = Header(skeletons, normals, labels, notes["crs"])
     return Cloud.adopt(
         points,
@@ -74,28 +75,24 @@ def read(path: Path) -> Cloud:
 
 def _block(line: int, block: str, size: int, before: int, width: int | None) -> Block:
     block = block.replace("\\\n", " ") if "\\" in block else block
-    if bare := BARE.search(block):
-        line += block.count("\n", 0, bare.start())
-        raise FormatError(f"line {line} holds no values", text.MEND)
     hollow, (vertices, normals) = skeleton.hollow(line, block, (VERTEX, NORMAL), size)
     vertices.require(np.isin(vertices.counts, (3, *EXTRA_VALUES)), "is not a vertex's x, y and z")
-    found = FACE.split(hollow)[2::3]
-    listed = " " + "\n ".join(found)
-    if "/" in listed:
-        found = AFTER_VERTEX.sub("", listed).split("\n")
-    faces = skeleton.rows_of(found, FACE, block, line, size)
+    listed = skeleton.values_in(FACE.split(hollow))
+    bare = AFTER_VERTEX.sub("", listed) if "/" in listed else listed
+    faces = skeleton.rows_of(bare, FACE, block, line, size)
     faces.require(faces.counts >= 3, "is a face of fewer than three corners")
     corners = faces.values - 1
+    normals_named = listed.count("/") > len(corners)
     if "-" in listed:  # These count back from the last vertex so far.
-        places = ([match.start() for match in kind.finditer(block)] for kind in (VERTEX, FACE))
+        places = (skeleton.lines_of(kind, block) for kind in (VERTEX, FACE))
         so_far = before + np.searchsorted(next(places), next(places))
         corners += (faces.values < 0) * np.repeat(so_far + 1, faces.counts)
     return Block(
         hollow,
-        vertices.matrix(width or int(vertices.counts[0] if len(vertices) else 3)),
-        normals.matrix(3),
+        vertices.matrix(width or int(vertices.counts[0] if len(vertices) else 3)).copy(),
+        normals.matrix(3).copy(),
         polygons.outlines(corners, faces.counts),
-        "/" not in listed or not OTHER_NORMAL.search(listed),
+        not normals_named or not OTHER_NORMAL.search(listed),
     )
 
 

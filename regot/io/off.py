@@ -1,4 +1,4 @@
-"""Geomview's OFF, with its normals, colours and texture coordinates, and ModelNet's glued header."""
+"""Geomview's OFF, with its normals, colours and textures, and ModelNet's glued header."""
 
 import re
 from dataclasses import dataclass

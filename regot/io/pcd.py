@@ -38,9 +38,10 @@ def read(path: Path) -> Cloud:
         columns, shape, encoding = _parse(entries)
         count, offset = shape[0] * shape[1], stream.tell()
         if encoding == "ascii":
-            rows = text.RowStream(text.open_text(stream), size, len(lines) + 1)
-            built = records.read_text(rows, columns, count)
-            rows.finish()
+            with text.open_text(stream) as body:
+                rows = text.RowStream(body, size, len(lines) + 1)
+                built = records.read_text(rows, columns, count)
+                rows.finish()
         elif encoding == "binary":
             built = records.read_binary(path, offset, columns, count)
             records.check_end(path, offset + count * sum(c.dtype.itemsize for c in columns))
@@ -115,6 +116,7 @@ def _unpack_colours(built: Builder) -> Column | None:
 
 def write(path: Path, cloud: Cloud) -> list[str]:
     own = isinstance(cloud.layout.header, Header)
+    cloud, lost = (cloud, []) if own else cols.with_byte_colours(cloud)
     station = cloud.stations[0] if len(cloud.stations) == 1 else Station(len(cloud), np.eye(4))
     header = cloud.layout.header
     if not own:
@@ -157,7 +159,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
         else:
             _write_compressed(stream, columns, size)
     holds = "normals CRS comments" + " poses grid" * (len(cloud.stations) == 1)
-    return cols.left_out(cloud, own, {*hidden, *(c.key for c in columns)}, holds)
+    return lost + cols.left_out(cloud, own, {*hidden, *(c.key for c in columns)}, holds)
 
 
 def _pack_colours(

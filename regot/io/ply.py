@@ -1,6 +1,7 @@
 """PLY, text or binary. Elements other than the vertices are carried through as they were."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
@@ -15,7 +16,11 @@ from regot.io.columns import Builder, Output
 from regot.io.files import FormatError, check_holds
 from regot.io.ply_elements import Element, Piece, Property
 
-ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
+ORDERS: dict[str, records.Order] = {
+    "ascii": "=",
+    "binary_little_endian": "<",
+    "binary_big_endian": ">",
+}
 TYPE_NAMES = {"i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort", "i4": "int", "u4": "uint"}
 TYPE_NAMES |= {"f4": "float", "f8": "double"}
 TYPES = {name: code for code, name in TYPE_NAMES.items()}
@@ -36,14 +41,16 @@ class Header:
 
 def read(path: Path) -> Cloud:
     size = path.stat().st_size
-    with path.open("rb") as stream:
+    with ExitStack() as opened:
+        stream = opened.enter_context(path.open("rb"))
         if not stream.read(8).removeprefix(b"\xef\xbb\xbf").lower().startswith(b"ply"):
             raise FormatError("does not begin with 'ply'", "give it the extension of its format")
         stream.seek(0)
         header = _parse_header(text.header_lines(stream, "end_header"))
         rows = None
         if header.encoding == "ascii":
-            rows = text.RowStream(text.open_text(stream), size, len(header.lines) + 1)
+            body = opened.enter_context(text.open_text(stream))
+            rows = text.RowStream(body, size, len(header.lines) + 1)
         outlines = []
         for element in header.elements:
             if rows:
@@ -145,6 +152,7 @@ def _extras(found: list[Element]) -> Iterable[str]:
 
 def write(path: Path, cloud: Cloud) -> list[str]:
     own = isinstance(cloud.layout.header, Header)
+    cloud, lost = (cloud, []) if own else cols.with_byte_colours(cloud)
     header = cloud.layout.header if own else _new_header(cloud)
     is_text, order = header.encoding == "ascii", ORDERS[header.encoding]
     stored = {p.name: p for p in header.vertex.properties} if own else {}
@@ -164,7 +172,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
         for element in others:
             if element.name != "vertex":
                 stream.writelines(elements.moved_pieces(element, cloud.layout.motion, is_text))
-            elif any(column.dtype == object for column in columns):
+            elif any(column.dtype.hasobject for column in columns):
                 _write_lists(stream, columns, stored, order, is_text)
             elif is_text:
                 records.write_text(stream, columns)
@@ -177,7 +185,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
                 for t, v in (("u1", sizes), ("i4", cloud.faces))
             ]
             records.write_binary(stream, cloud.faces, face)
-    return cols.left_out(cloud, own, {c.key for c in columns}, "normals faces CRS comments")
+    return lost + cols.left_out(cloud, own, {c.key for c in columns}, "normals faces CRS comments")
 
 
 def _new_header(cloud: Cloud) -> Header:
@@ -194,7 +202,7 @@ def _storable(columns: list[Output], stored: dict[str, Property]) -> list[Output
     result = []
     for column in cols.scalars(columns):
         before = stored.get(column.label)
-        if before and before.length_type and column.dtype == object:
+        if before and before.length_type and column.dtype.hasobject:
             result.append(column)
         for each in cols.numeric([column]):
             if each.dtype.str[1:] in TYPE_NAMES or (
@@ -237,14 +245,14 @@ def _write_lists(
     stream: BinaryIO,
     columns: Sequence[Output],
     stored: dict[str, Property],
-    order: str,
+    order: records.Order,
     is_text: bool,
 ) -> None:
     for row in range(len(columns[0].values)):
         parts = []
         for column in columns:
             value, dtype = column.values[row], column.dtype
-            if dtype == object:
+            if dtype.hasobject:
                 _, dtype, length_type, _ = stored[column.label]
                 parts.append(np.array([len(value)], length_type))
             parts.append(np.array(value, dtype.newbyteorder(order), ndmin=1))

@@ -20,6 +20,8 @@ def pose_of(shift: Sequence[float], quaternion: Sequence[float]) -> np.ndarray:
 def quaternion_of(pose: np.ndarray) -> np.ndarray:
     """That of the rotation nearest to the pose's, by Bar-Itzhack's method."""
     r = pose[:3, :3] / scale_of(pose)
+    if not (r != np.eye(3)).any():
+        return np.array([1.0, 0, 0, 0])
     k = np.empty((4, 4))
     k[0, 0] = np.trace(r)
     k[0, 1:] = k[1:, 0] = (r - r.T)[[2, 0, 1], [1, 2, 0]]

@@ -1,8 +1,11 @@
 """Rows of typed columns, binary or text, read and written a chunk at a time."""
 
+import os
+import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 
@@ -12,6 +15,8 @@ from regot.io.digits import format_rows
 from regot.io.files import FormatError, check_holds
 from regot.io.text import COMMENT, Rows, RowStream, in_batches
 from regot.threads import in_chunks
+
+Order = Literal["<", ">", "="]
 
 CHUNK_BYTES = 1 << 20
 TEXT_CHUNK = 1 << 13  # Rows; formatting makes some thirty temporaries of this length.
@@ -108,7 +113,7 @@ def write_chunks(stream: BinaryIO, count: int, size: int, encode: Callable[[slic
     stream.writelines(in_batches(quietly, spans))
 
 
-def pack(columns: Sequence[Output], span: slice, order: str = "<") -> np.ndarray:
+def pack(columns: Sequence[Output], span: slice, order: Order = "<") -> np.ndarray:
     """Some rows, as records."""
     record = record_type([(c.dtype.newbyteorder(order), c.values.shape[1:]) for c in columns])
     rows = np.empty(len(columns[0].values[span]), record)
@@ -118,14 +123,35 @@ def pack(columns: Sequence[Output], span: slice, order: str = "<") -> np.ndarray
 
 
 def write_binary(
-    stream: BinaryIO, points: np.ndarray, columns: Sequence[Output], order: str = "<"
+    stream: BinaryIO, points: np.ndarray, columns: Sequence[Output], order: Order = "<"
 ) -> None:
-    size = CHUNK_BYTES // pack(columns, slice(0)).itemsize + 1
     if _bare(columns) and len(columns) == points.shape[1]:
         dtype = columns[0].dtype.newbyteorder(order)
-        write_chunks(stream, len(points), size, lambda span: np.asarray(points[span], dtype).data)
+        row_bytes = len(columns) * dtype.itemsize
+        write_fixed(stream, len(points), row_bytes, lambda span: np.asarray(points[span], dtype))
     else:
-        write_chunks(stream, len(points), size, lambda s: pack(columns, s, order).view("u1").data)
+        row_bytes = sum(c.dtype.itemsize * np.size(c.values[0]) for c in columns)
+        write_fixed(stream, len(points), row_bytes, lambda span: pack(columns, span, order))
+
+
+def write_fixed(
+    stream: BinaryIO, count: int, row_bytes: int, encode: Callable[[slice], np.ndarray]
+) -> None:
+    """Rows of one length. One thread makes a chunk while another writes its own."""
+    offset, turn = stream.tell(), threading.Lock()
+    if count * row_bytes > CHUNK_BYTES and hasattr(os, "posix_fallocate"):
+        with suppress(OSError):  # It only saves time; a full disk fails the writes too.
+            os.posix_fallocate(stream.fileno(), offset, count * row_bytes)
+
+    def write(start: int, stop: int) -> None:
+        with np.errstate(all="ignore"):
+            rows = encode(slice(start, stop))
+        with turn:
+            stream.seek(offset + start * row_bytes)
+            stream.write(rows.view(np.uint8).data)
+
+    in_chunks(write, count, CHUNK_BYTES // row_bytes + 1)
+    stream.seek(offset + count * row_bytes)
 
 
 def write_text(stream: BinaryIO, columns: Sequence[Output]) -> None:

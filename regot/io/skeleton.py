@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 
@@ -13,25 +13,39 @@ from regot.io.digits import format_rows
 from regot.io.files import FormatError
 from regot.io.text import Rows
 
-HOLES = "\0", "\ud800"  # No decoded text holds either.
+HOLES = "\0", "\r"  # Neither is left in a block of text.
 
 
 def statement(keyword: str) -> re.Pattern[str]:
-    """Matches the lines that begin with `keyword`, as that beginning and the values after it."""
-    return re.compile(rf"(\n[ \t]*{keyword}[ \t]+)([^\n#]*)")
+    """Matches a run of lines that begin alike with `keyword`: that beginning, and the rest."""
+    return re.compile(
+        rf"(\n[ \t]*+{keyword}(?:[ \t]|(?![^\n])))([^\n#]*+(?:\1(?<=[ \t])[^\n#]*+)*+)"
+    )
 
 
-def rows_of(found: list[str], pattern: re.Pattern[str], block: str, line: int, size: int) -> Rows:
-    """The numbers in the statements `found` in `block`, which begins with a newline."""
+def values_in(parts: list[str]) -> str:
+    """What follows the keywords, a line each, in the parts of a block split by a statement."""
+    runs = [
+        run.replace(opening, "\n") for opening, run in zip(parts[1::3], parts[2::3], strict=True)
+    ]
+    return "\n".join([*runs, ""])
 
-    def locate(index: int) -> int:
-        match = next(islice(pattern.finditer(block), index, None))
-        return line + block.count("\n", 0, match.start())
 
-    rows = Rows.parse("\n".join([*found, ""]), size, locate)
-    if len(rows) != len(found):
-        empty = next(index for index, values in enumerate(found) if not values.strip())
-        raise FormatError(f"line {locate(empty)} holds no values", text.MEND)
+def lines_of(pattern: re.Pattern[str], block: str) -> list[int]:
+    """The lines of `block`, from 0, that hold the statement."""
+    found, line, at = list[int](), 0, 0
+    for match in pattern.finditer(block):
+        line, at = line + block.count("\n", at, match.start()), match.start()
+        found += range(line, line + match[0].count("\n"))
+    return found
+
+
+def rows_of(values: str, pattern: re.Pattern[str], block: str, line: int, size: int) -> Rows:
+    """The numbers in `values`, which the statements of `block` hold."""
+    rows = Rows.parse(values, size, lambda index: line + lines_of(pattern, block)[index])
+    if len(rows) != text.count_lines(values):
+        empty = [bool(each.strip()) for each in values.split("\n")].index(False)
+        raise FormatError(f"line {rows.locate(empty)} holds no values", text.MEND)
     return rows
 
 
@@ -42,8 +56,12 @@ def hollow(
     skeleton, tables = block, []
     for pattern, hole in zip(patterns, HOLES, strict=True):
         parts = pattern.split(skeleton)
-        tables.append(rows_of(parts[2::3], pattern, block, line, size))
-        parts[2::3] = [hole] * len(tables[-1])
+        tables.append(rows_of(values_in(parts), pattern, block, line, size))
+        runs = zip(parts[1::3], parts[2::3], strict=True)
+        parts[2::3] = [
+            hole + (opening + hole) * run.count("\n") + " " * run.endswith(" ")
+            for opening, run in runs
+        ]
         skeleton = "".join(parts)
     return skeleton, tables
 

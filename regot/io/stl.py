@@ -69,8 +69,8 @@ def _read_text(path: Path, size: int) -> tuple[np.ndarray, Header]:
         for line, block in skeleton.blocks(text.blocks(stream)):
             hollow, (vertices, facets) = skeleton.hollow(line, block, STATEMENTS, size)
             skeletons.append(hollow)
-            points.append(vertices.matrix(3))
-            normals.append(facets.matrix(3))
+            points.append(vertices.matrix(3).copy())
+            normals.append(facets.matrix(3).copy())
     if not LAST_LINE.search("".join(skeletons[-2:])[-1000:]):
         raise FormatError("is cut short: it does not end with endsolid")
     if sum(map(len, points)) != 3 * sum(map(len, normals)):
@@ -84,7 +84,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
         raise FormatError("STL holds triangles, and this cloud has none", "write .ply")
     points = cols.in_3d(cloud.points)
 
-    def encode(span: slice) -> memoryview:
+    def encode(span: slice) -> np.ndarray:
         corners = points.take(faces[span], axis=0)
         rows = np.zeros(len(corners), FACET)
         rows["corners"] = corners
@@ -95,7 +95,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
         else:
             rows["normal"] = skeleton.turned(header.normals[span], cloud.layout.motion)
             rows["attribute"] = np.asarray(header.attributes)[span]
-        return rows.view(np.uint8).data
+        return rows
 
     with path.open("wb") as stream:
         if header and header.skeletons:
@@ -107,7 +107,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
             cols.require_single(points)
             title = header.title if header else b"regot".ljust(TITLE_BYTES)
             stream.write(title + struct.pack("<I", len(faces)))
-            records.write_chunks(stream, len(faces), cols.CHUNK // 4, encode)
+            records.write_fixed(stream, len(faces), FACET.itemsize, encode)
     used = np.zeros(len(cloud), bool)
     used[faces.ravel()] = True
     lost = cols.left_out(cloud, header is not None, (), "faces")

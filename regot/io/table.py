@@ -109,7 +109,7 @@ def _scans(shape: Shape, cells: Cells, dim: int) -> tuple[Station, ...]:
 
 
 def read_picks(path: FilePath) -> tuple[np.ndarray, np.ndarray]:
-    """Picked pairs, one a row: x, y, z in the source, then in the target; a label may go with it."""
+    """Picked pairs, one a row: x, y, z in the source, then in the target, and maybe a label."""
     with reading(path) as file:
         shape = read_shape(file)
         words = text_columns(shape)
@@ -136,7 +136,7 @@ def _picks_by_name(labels: list[str], axes: list[int]) -> list[list[int]] | None
     found: dict[str, list[int]] = {axis: [] for axis in "xyz"[: len(axes) // 2]}
     for i in sorted(axes, key=lambda i: bool(target.search(labels[i]))):
         words = re.findall(r"[a-z]+", labels[i].lower())
-        for axis in {names.axis_of(word) for word in words} & set(found):
+        for axis in found.keys() & {names.axis_of(word) or "" for word in words}:
             found[axis].append(i)
     pairs = list(found.values())
     complete = all(len(pair) == 2 for pair in pairs)
@@ -146,6 +146,7 @@ def _picks_by_name(labels: list[str], axes: list[int]) -> list[list[int]] | None
 def write(path: Path, cloud: Cloud) -> list[str]:
     header, suffix = cloud.layout.header, path.suffix.lower()
     own = isinstance(header, Header) and header.suffix == suffix
+    cloud, lost = cols.with_byte_colours(cloud) if suffix == ".pts" and not own else (cloud, [])
     columns = cols.scalars(cols.outputs(cloud, own, cols.DOUBLE))
     columns = [c for c in columns if c.dtype.kind in "buifTUS" or isinstance(c.values[0], str)]
     dialect = header.shape.dialect if own else Dialect(DELIMITERS.get(suffix, ""))
@@ -160,7 +161,8 @@ def write(path: Path, cloud: Cloud) -> list[str]:
         above = [str(counts[0])] if counted else _new_lines(cloud, columns, dialect)
 
     longest = max([1, *(max(map(len, c.values)) for c in columns if c.dtype.kind not in "buif")])
-    style = {"delimiter": dialect.delimiter or " ", "mark": dialect.mark, "end": newline}
+    mark = "." if dialect.delimiter == "," else dialect.mark
+    style = {"delimiter": dialect.delimiter or " ", "mark": mark, "end": newline}
     with path.open("wb") as stream:
         stream.write(text.encode("\ufeff" * (own and header.bom) + newline.join([*above, ""])))
         start = 0
@@ -177,7 +179,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
             start += count
     holds = ["normals"] * any(c.role == "normal" for c in columns) + ["scans"] * counted
     holds += ["comments"] * (own or not (counted or dialect.delimiter))
-    return cols.left_out(cloud, own, {c.key for c in columns}, " ".join(holds))
+    return lost + cols.left_out(cloud, own, {c.key for c in columns}, " ".join(holds))
 
 
 def _pts_columns(cloud: Cloud, columns: list[Output]) -> list[Output]:

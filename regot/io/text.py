@@ -82,7 +82,12 @@ def blocks(stream: TextIO, line: int = 1) -> Iterator[tuple[int, str]]:
             line += text.count("\n", 0, text.find("\0"))
             raise FormatError(f"line {line} is not text, so the file is damaged or misnamed")
         yield line, text if text.endswith("\n") else text + "\n"
-        line += int(np.count_nonzero(np.frombuffer(encode(text), np.uint8) == ord("\n")))
+        line += count_lines(text)
+
+
+def count_lines(text: str) -> int:
+    """Several times faster than `str.count`."""
+    return int(np.count_nonzero(np.frombuffer(encode(text), np.uint8) == ord("\n")))
 
 
 def in_batches(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

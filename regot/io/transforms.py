@@ -45,7 +45,8 @@ def _from_text(text: str) -> np.ndarray:
         try:
             rows += [[float(cell) for cell in cells]] if cells else []
         except ValueError:
-            if rows:  # Words above the matrix are its title.
+            numbers = sum(bool(re.fullmatch(r"[-+.\de]*\d", cell)) for cell in cells)
+            if rows or 2 * numbers > len(cells):  # Words above the matrix are its title.
                 raise FormatError(f"line {number} is not a row of numbers", FORMS) from None
     values = np.array([value for row in rows for value in row])
     shape = SHAPES.get(len(values))
