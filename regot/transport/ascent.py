@@ -12,8 +12,9 @@ from regot.transport.softmin import SoftMin
 MEMORY = 12  # Steps remembered: more converge sooner, and cost more each.
 LONGEST_STEP = 20.0  # In ε.
 BOLDEST = 4.0  # Sinkhorn's step is stretched where the value curves little, by this at most.
+STRAIGHT = 0.02  # A step that loses less than this share of its slope is repeated, longer.
 FLAT = 1e-14  # A step that met less curvature teaches nothing.
-STARVED = 1e-4  # Of its mass: a point that receives less steps as if it received this.
+LIGHT = 1e-3  # Of the mean mass. Lighter points would take huge steps, and so shorten all others'.
 ROUNDING = 1e-7  # In ε: a value that falls by less has not fallen.
 
 
@@ -35,17 +36,21 @@ def ascent(soft_min: SoftMin, g: np.ndarray) -> Iterator[Iterate]:
     moves, changes = np.zeros((2, MEMORY, len(b)))
     step, scratch, known = np.empty(len(b)), np.empty((2, MEMORY)), 0
     best, received = evaluated(g)
+    _direction(b, received, moves, changes, known, scratch, step)
     while True:
         yield best
-        _direction(b, received, moves, changes, known, scratch, step)
-        while True:
-            trial, trial_received = evaluated(trial_g := g + epsilon * step)
-            if trial.value >= best.value - ROUNDING * epsilon:
-                break
-            yield best
+        trial, trial_received = evaluated(trial_g := g + epsilon * step)
+        if trial.value < best.value - ROUNDING * epsilon - 8 * math.ulp(1.0):
             step /= 4
-        moves[known % MEMORY], changes[known % MEMORY] = step, trial_received - received
-        best, received, g, known = trial, trial_received, trial_g, known + 1
+            continue
+        change = trial_received - received
+        straight = (change * step).sum() < STRAIGHT * ((b - received) * step).sum()
+        best, received, g = trial, trial_received, trial_g
+        if straight:  # Mass must cross a gap of many ε, and nothing changes until it does.
+            step *= 4
+        else:
+            moves[known % MEMORY], changes[known % MEMORY], known = step, change, known + 1
+            _direction(b, received, moves, changes, known, scratch, step)
 
 
 @kernel
@@ -60,6 +65,7 @@ def _direction(
 ) -> None:
     """The two-loop recursion. The gradient is b − received; Sinkhorn steps by log(b / received)."""
     count, oldest, scale = len(b), known - MEMORY if known > MEMORY else 0, 1.0
+    light = LIGHT / count
     for j in range(count):
         step[j] = b[j] - received[j]
     for age in range(known - 1, oldest - 1, -1):
@@ -68,7 +74,7 @@ def _direction(
         for j in range(count):
             curvature += moves[k, j] * changes[k, j]
             along += moves[k, j] * step[j]
-            size += changes[k, j] ** 2 / b[j]
+            size += changes[k, j] ** 2 / (b[j] + light)
         scratch[0, k] = inverse = 1 / curvature if curvature > FLAT else 0.0
         scratch[1, k] = along = along * inverse
         if age == known - 1 and curvature > size:
@@ -76,8 +82,8 @@ def _direction(
         for j in range(count):
             step[j] -= along * changes[k, j]
     for j in range(count):
-        ratio = received[j] / b[j] + STARVED
-        step[j] *= scale / b[j] * (math.log(ratio) / (ratio - 1) if ratio != 1 else 1.0)
+        ratio = (received[j] + light) / (b[j] + light)
+        step[j] *= scale / (b[j] + light) * (math.log(ratio) / (ratio - 1) if ratio != 1 else 1.0)
     for age in range(oldest, known):
         k = age % MEMORY
         along = 0.0

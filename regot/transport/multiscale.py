@@ -25,7 +25,8 @@ COARSEST = 128  # Points that are solved for without a coarser level.
 FIRST_PENALTY = 30
 PENALTY_GROWTH = 4
 SMALLEST_STEP = 1 << 20  # In quanta, for clouds with no spread.
-LARGEST_PENALTY = 8 * int(QUANTA)  # More than any two potentials of a solution differ by.
+POTENTIAL_RANGE = 8  # More than any two potentials of a solution differ by, in units.
+LARGEST_PENALTY = POTENTIAL_RANGE * int(QUANTA)
 UNSETTLED_POINTS = 64  # The mass that is left to pivots through the spare nodes, which are slow.
 
 
@@ -65,7 +66,7 @@ class Problem:
             rows, cols = (side.astype(np.uint32, copy=False).ravel() for side in (rows, cols))
             return Arcs(rows, cols + n, pair_costs(x, y, rows, cols))
 
-        psi = (self.beta - guess.v) / unit
+        psi = np.clip((self.beta - guess.v) / unit, -POTENTIAL_RANGE, POTENTIAL_RANGE)
         partners, lowest = forward(psi)
         phi = np.maximum(-lowest, (self.alpha - guess.u_limit) / unit)
         tree = self._tree(phi, psi, unit)
@@ -74,7 +75,8 @@ class Problem:
             lasting.append(self._spare_arcs(unit))
         spread = 2 * math.sqrt(self.source.variance) * math.sqrt(self.target.variance) / unit
         step = max(int(QUANTA * spread / max(n, m)), SMALLEST_STEP)
-        penalty, earlier = FIRST_PENALTY * step, []
+        penalty = FIRST_PENALTY * step
+        earlier: list[Arcs] = []
         while True:
             offered, stranded = arcs(sources, partners), tree.stranded()
             if not len(stranded) and not tree.can_improve(offered):
@@ -112,9 +114,9 @@ class Problem:
         return Guess(np.minimum(v, v_limit), u_limit, *np.broadcast_arrays(rows[:, None], cols))
 
     def _tree(self, phi: np.ndarray, psi: np.ndarray, unit: float) -> Tree:
-        supply = [self.source.weights, -self.target.weights, [self.unmoved, -self.unmoved]]
+        supply = np.r_[self.source.weights, -self.target.weights, self.unmoved, -self.unmoved]
         spares = [(self.beta / unit - psi).max(), (phi - self.alpha / unit).min()]
-        return Tree(np.concatenate(supply).astype(np.int64), _quanta([phi, -psi, spares]))
+        return Tree(supply.astype(np.int64), _quanta([phi, -psi, spares]))
 
     def _spare_arcs(self, unit: float) -> Arcs:
         n, m = len(self.source), len(self.target)

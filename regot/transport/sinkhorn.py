@@ -24,7 +24,7 @@ MOST_STEPS = 1000
 NARROWEST, WIDEST = 1e-24, 1e3  # Beyond these, ε changes nothing, or divides the value.
 NEARLY_EXACT = 2e-4  # ε over the spread, below which the exact plan may settle the value.
 SMALL_VALUE = 1e-6  # Rounding of this size does not count against convergence.
-LOOSEST, TIGHTEST = 5e-3, 2e-5  # The mass that may stay misplaced, for large and small values.
+LOOSEST, TIGHTEST = 1e-3, 2e-5  # The mass that may stay misplaced, for large and small values.
 WARM_UP, WARM_UP_STEPS = 2e-2, 100  # The same, and the steps, for a stage that starts another.
 COOLING = 4  # The ratio of one stage's ε to the next's.
 POINTS_PER_BLUR = 4  # A stage has this many points for each ε in the spread,
@@ -93,7 +93,7 @@ def _divergence(x: Measure, y: Measure, epsilon: float) -> tuple[float, bool]:
         # Merging points errs in proportion to the variance that it hides: two levels tell how much.
         if previous and hidden < FINE_CELLS * epsilon and hidden <= previous[1] / 2:
             error = (previous[0] - value) * hidden / ((previous[1] - hidden) or 1.0)
-            if abs(error) <= max(TOLERANCE * value, SMALL_VALUE):
+            if abs(error) <= max(TOLERANCE * value / 3, SMALL_VALUE):  # The estimate is rough.
                 return value - error, converged
         previous = value, hidden
     return value, converged and whole

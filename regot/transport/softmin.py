@@ -8,12 +8,13 @@ import numpy as np
 from regot.jit import inline, kernel
 from regot.threads import parallel_map
 from regot.transport.cells import Measure
-from regot.transport.pricing import JITTER, PRUNED_DIMENSIONS, contenders, padded
+from regot.transport.pricing import JITTER, PRUNED_DIMENSIONS, all_products, contenders, padded
 
 STORED_PAIRS = 1 << 25  # 128 MB of float32. Beyond it, each row is worked out when it is needed.
 CHUNK_PAIRS = 1 << 19  # Less work than this is not worth another thread.
 MOST_CHUNKS = 64  # Each holds a row of partial sums.
 BLOCK = 128  # Rows that share one list of the columns that matter, where nothing is stored.
+PRODUCTS_RESOLVE = 1e-8  # Above this ε, |x|² + |y|² − 2·x·y has digits enough, and is quicker.
 NEGLIGIBLE_COST = 20  # In ε, above a row's least.
 # A stored row spans 2⁵⁰ down to 2⁻⁶⁰, and serves while the potential stays within 25 ε of the one
 # that it was made with: products then neither leave float32's range nor bring the floor into view.
@@ -28,6 +29,8 @@ class SoftMin:
     def __init__(self, x: Measure, y: Measure, epsilon: float) -> None:
         self.x, self.y, self.epsilon = x, y, epsilon
         self._points, self._axes = padded(x.points), np.ascontiguousarray(padded(y.points).T)
+        self._squares = np.einsum("ij,ij->i", y.points, y.points)
+        self._multiplies = len(self._axes) > PRUNED_DIMENSIONS and epsilon > PRODUCTS_RESOLVE
         self._stores = len(x) * len(y) <= STORED_PAIRS
         self._matrix = np.empty((len(x) * self._stores, len(y)), np.float32)
         self._absorbed = np.full(len(y), np.inf)  # The potential that the matrix was made with.
@@ -54,7 +57,7 @@ class SoftMin:
 
     def _fresh_rows(self, scaling: np.ndarray, start: int) -> np.ndarray:
         received = np.zeros(len(self.y), np.float32)
-        heights = (self._lifts + np.einsum("kj,kj->j", self._axes, self._axes)) / 2
+        heights = (self._lifts + self._squares) / 2
         margin = NEGLIGIBLE_COST * self.epsilon / 2 + JITTER * heights.max()
         for first in range(start, min(start + self._chunk, len(self.x)), BLOCK):
             rows, axes, cols = slice(first, first + BLOCK), self._axes, np.arange(len(self.y))
@@ -74,7 +77,12 @@ class SoftMin:
         matrix: np.ndarray,
         stale: bool,
     ) -> np.ndarray:
-        received, costs = np.zeros(len(lifts), np.float32), np.empty(len(lifts) * stale)
+        received, costs = np.zeros(len(lifts), np.float32), np.empty((int(stale), len(lifts)))
+        if stale and self._multiplies:
+            x, y = self.x.points[rows], self.y.points
+            costs, axes = all_products(-2 * x, y), axes[:0]
+            costs += np.einsum("ij,ij->i", x, x)[:, None]
+            costs += self._squares + lifts
         _sweep(
             self._points[rows], self.x.weights[rows], axes, lifts,
             1 / (self.epsilon * math.log(2)), scaling, costs, costs.view(np.int64),
@@ -110,22 +118,29 @@ def _sweep(
     sums: np.ndarray,
     received: np.ndarray,
 ) -> None:
-    """Both halves of a Sinkhorn step in one pass. Given room for `costs`, it remakes the matrix."""
+    """Both halves of a Sinkhorn step in one pass.
+
+    Given `costs`, it first remakes the matrix; given `axes` too, it works out those costs.
+    """
     dim, count = axes.shape
     for i in range(len(points)):
         row = i % len(matrix)
         if len(costs):
+            line = i % len(costs)
             for k in range(0, dim, 3):
                 p, q, s = points[i, k], points[i, k + 1], points[i, k + 2]
                 for j in range(count):
                     dp, dq, ds = p - axes[k, j], q - axes[k + 1, j], s - axes[k + 2, j]
-                    costs[j] = (costs[j] if k else lifts[j]) + dp * dp + dq * dq + ds * ds
-            bits = cost_bits[0]  # Positive floats order as their bits, whose minimum vectorises.
+                    costs[line, j] = (
+                        (costs[line, j] if k else lifts[j]) + dp * dp + dq * dq + ds * ds
+                    )
+            # Positive floats order as their bits do, whose minimum vectorises.
+            bits = cost_bits[line, 0]
             for j in range(count):
-                bits = cost_bits[j] if cost_bits[j] < bits else bits
+                bits = cost_bits[line, j] if cost_bits[line, j] < bits else bits
             least[i] = lowest = np.int64(bits).view(np.float64)
             for j in range(count):
-                matrix[row, j] = (lowest - costs[j]) * rate
+                matrix[row, j] = (lowest - costs[line, j]) * rate
             for j in range(count):  # Apart from the float64s, this runs twice as wide.
                 power = matrix[row, j]
                 matrix[row, j] = _exp2(power if power > np.float32(FLOOR) else np.float32(FLOOR))
