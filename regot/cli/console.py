@@ -26,6 +26,7 @@ def prepare() -> None:
     """Set up the process's streams and logging for a command."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name may not fit the encoding.
+    sys.stderr = sys.stderr or io.StringIO()  # `2>&-` leaves None, which `print` takes for stdout.
     log.setLevel(logging.INFO)
     log.propagate = False
     log.addHandler(_Relay(_show_notice))

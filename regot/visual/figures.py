@@ -123,14 +123,17 @@ def _drawn(scene: Scene, layers: Sequence[Layer], framed: Sequence[Layer]) -> go
 
 
 def _box(layers: Sequence[Layer]) -> dict[str, Any]:
-    """3-D axes true to scale, which fit the view. plotly's own put the camera inside a flat scan."""
+    """3-D axes true to scale, which fit the view. plotly's put the camera inside a flat scan."""
     points = np.vstack([layer.points for layer in layers])
     if points.shape[1] == 2:
         return {}
     margin = 0.01 * (np.ptp(points, axis=0).max() or 1)
     low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
     sides = EYE_DISTANCE * (high - low) / np.linalg.norm(high - low)
-    box = {f"scene.{axis}axis.range": [low[i], high[i]] for i, axis in enumerate("xyz")}
+    box: dict[str, Any] = {
+        f"scene.{axis}axis.range": [low[i], high[i]] for i, axis in enumerate("xyz")
+    }
+    box |= {f"scene.{axis}axis.nticks": 2 + int(5 * sides[i]) for i, axis in enumerate("xyz")}
     return {**box, "scene.aspectratio": dict(zip("xyz", sides, strict=True))}
 
 

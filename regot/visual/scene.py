@@ -116,7 +116,8 @@ def eye_for(layers: Sequence[Layer]) -> np.ndarray:
     cell = _ball(points)[1] / 20
     azimuths = np.radians(np.arange(-70, 290, 15))
     eyes = np.column_stack([np.cos(azimuths), np.sin(azimuths), np.ones(len(azimuths))]) / 2**0.5
-    return max(eyes, key=lambda eye: len(np.unique(seen_from(eye, points) // cell @ [1e6, 1, 0])))
+    seen = [len(np.unique(seen_from(eye, points) // cell @ [1e6, 1, 0])) for eye in eyes]
+    return eyes[np.argmax(seen)]
 
 
 def seen_from(eye: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -26,7 +26,7 @@ def facts(result: "Registration") -> list[tuple[str, str]]:
             if np.isfinite(turn + shift):
                 rows.append(("precision", f"{np.degrees(turn):.2g}° and {shift:.2g} (1σ)"))
     before, after = result.sinkhorn_divergence_initial, result.sinkhorn_divergence
-    caveat = " (it counts what does not overlap, too)" if after > before else ""
+    caveat = " (it counts what does not overlap, too)" if after > 1.05 * before else ""
     return [*rows, ("Sinkhorn", f"{before:.3g} before, {after:.3g} after{caveat}")]
 
 

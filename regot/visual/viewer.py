@@ -16,6 +16,7 @@ from regot.io import as_cloud
 from regot.visual.scene import Layer, Scene, eye_for, side_by_side
 
 MAX_POINTS = 1_000_000  # Of each cloud: a key still answers at once.
+REFRAME = 1.3  # The camera stays where the user put it until what is shown changes size this much.
 RIGHT, LEFT = 262, 263  # GLFW's codes.
 NO_WINDOW = "use --screenshot FILE.png or --report FILE.html, which need none"
 
@@ -68,7 +69,7 @@ def view(source: Any, target: Any, result: Any) -> None:
         steps.append(("the rival pose", scene.rival))
         keys[ord("V")] = lambda: go(after + 1)
         title += ", V rival pose"
-    _show(title, go(after), keys, also_framed=scene.at(scene.start))
+    _show(title, go(after), keys)
 
 
 def view_clouds(clouds: Sequence[Any]) -> None:
@@ -79,37 +80,37 @@ def view_clouds(clouds: Sequence[Any]) -> None:
     _show("regot", layers, {})
 
 
-def _show(
-    title: str,
-    first: list[Layer],
-    keys: Mapping[int, Callable[[], list[Layer]]],
-    also_framed: Sequence[Layer] = (),
-) -> None:
+def _show(title: str, first: list[Layer], keys: Mapping[int, Callable[[], list[Layer]]]) -> None:
     o3d = libraries.open3d()
+    if sys.platform == "linux":
+        os.environ["XDG_SESSION_TYPE"] = "x11"  # GLFW then takes the display that was checked.
     window, geometry = o3d.visualization.VisualizerWithKeyCallback(), o3d.geometry.PointCloud()
     if not window.create_window(f"{title}; Q quits", 1280, 800):
         raise RegotError(f"the display cannot open an OpenGL window; {NO_WINDOW}")
 
-    def fill(layers: Sequence[Layer]) -> bool:
+    eye, framed = eye_for(first), 0.0
+
+    def draw(layers: Sequence[Layer]) -> bool:
+        nonlocal framed
         points = np.vstack([layer.points for layer in layers])
         points = np.pad(points, [(0, 0), (0, 3 - points.shape[1])])
         geometry.points = o3d.utility.Vector3dVector(points)
         geometry.colors = o3d.utility.Vector3dVector(np.vstack([layer.rgb() for layer in layers]))
+        extent = float(geometry.get_axis_aligned_bounding_box().get_max_extent())
+        if not framed / REFRAME < extent < framed * REFRAME:
+            framed = extent
+            window.clear_geometries()
+            window.add_geometry(geometry)  # Fits the camera to it.
+            if layers[0].points.shape[1] == 3:
+                window.get_view_control().set_front(eye)
+                window.get_view_control().set_up([0, 0, 1])
         return True  # Tells Open3D to draw again.
 
     try:
-        fill(
-            [*first, *also_framed]
-        )  # Open3D takes its clipping planes from what it is first given.
-        window.add_geometry(geometry)
         window.get_render_option().point_size = 2.0 if len(first[0].points) > 10_000 else 4.0
-        if first[0].points.shape[1] == 3:
-            window.get_view_control().set_front(eye_for(first))
-            window.get_view_control().set_up([0, 0, 1])
-        fill(first)
-        window.update_geometry(geometry)
+        draw(first)
         for key, action in keys.items():
-            window.register_key_callback(key, lambda _, action=action: fill(action()))
+            window.register_key_callback(key, lambda _, action=action: draw(action()))
         while window.poll_events():  # Unlike Open3D's own loop, this one hears Ctrl-C.
             time.sleep(0.01)
     finally:
