@@ -31,7 +31,7 @@ def compare(
         str | None,
         Option(
             metavar="DEGREES,...",
-            help="The start's angle from the truth. By default any for shapes; pairs start as given.",
+            help="The start's angle from the truth: by default any, but as given for pairs.",
         ),
     ] = None,
     noise: Annotated[

@@ -106,7 +106,7 @@ def batch(
         def results() -> Iterator[Record]:
             for pair in rows:
                 files = {"source": as_text(pair.source), "target": as_text(pair.target)}
-                yield {"name": pair.name, **files, **journal.record(pair.name)}
+                yield {"name": pair.name, **files, **journal.get(pair.name).record}
 
         def publish(reused: int) -> BatchSummary:
             write_results(folder, header, results())

@@ -1,5 +1,6 @@
 """Running jobs on a Dask cluster, so that a worker's death costs no other job."""
 
+import asyncio
 import logging
 import pickle
 import time
@@ -23,6 +24,9 @@ from regot.workflows.jobs import Job, Perform, Record, attempt, failure
 JOBS_PER_SLOT = 4  # In flight: enough to hide the round trip, and few enough to keep memory flat.
 RECOUNT_SECONDS = 2.0  # How soon workers that join are put to use.
 CONNECT_SECONDS = 10
+STOP_SECONDS = 0.5  # What a local worker gets to stop by itself; Dask would wait for its job.
+# A terminal sends Ctrl-C to the workers too, which would each print a traceback.
+IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 KILLED = failure(
     "Its worker died each time, even with no other pair running; "
@@ -49,6 +53,7 @@ def local(workers: int, threads: int) -> Iterator[Perform]:
                 # With no dashboard there is still a health endpoint, by default on a fixed port.
                 scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "allowed_failures": 1},
                 memory_limit=None,  # Dask would pause a worker for good over one large scan.
+                preload=[IGNORE_CTRL_C],
                 silence_logs=logging.CRITICAL,
             )
         except (OSError, RuntimeError) as error:
@@ -57,8 +62,14 @@ def local(workers: int, threads: int) -> Iterator[Perform]:
                 'in a script, call regot under `if __name__ == "__main__":`'
             ) from None
         stack.enter_context(cluster)
+        stack.callback(cluster.sync, _stop_workers, cluster)
         client = stack.enter_context(dask.Client(cluster, set_as_default=False))
         yield partial(_perform, client, threads)
+
+
+async def _stop_workers(cluster: Any) -> None:
+    stops = (nanny.close(timeout=STOP_SECONDS) for nanny in cluster.workers.values())
+    await asyncio.gather(*stops, return_exceptions=True)
 
 
 @contextmanager

@@ -10,7 +10,6 @@ import numpy as np
 from regot.errors import RegotError
 from regot.workflows.contests import ALIGN, BARE
 from regot.workflows.scores import ANGLE_STEP, Score, Share, Tally
-from regot.workflows.trials import Setting
 
 PICTURES = 6  # Each takes one of a browser's few WebGL contexts.
 PICTURE_POINTS = 3000
@@ -26,13 +25,9 @@ AXES = {
 }
 
 
-def write_compare_report(path: Path, title: str, tally: Tally, settings: list[Setting]) -> None:
+def write_compare_report(path: Path, title: str, tally: Tally, values: dict[str, list]) -> None:
     from regot.visual.page import write_page
 
-    values = {
-        name: list(dict.fromkeys(getattr(setting, name) for setting in settings))
-        for name in Setting._fields
-    }
     swept = [name for name in values if len(values[name]) > 1]
     write_page(
         path,

@@ -1,7 +1,7 @@
 """`compare`: every matcher on the same trials, bare and through `align`."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, product
 from math import prod
@@ -84,7 +84,7 @@ def compare(
     settings = sweep(
         points=points, rotation=rotation, noise=noise, overlap=overlap, outliers=outliers
     )
-    _check_settings(settings, scanned)
+    varied = _varied(settings, scanned)
     if trials is None:
         trials = 1 if scanned else SHAPE_TRIALS
     numbers = range(arguments.whole(trials, "trials", 1))
@@ -102,13 +102,13 @@ def compare(
 
         def results(tally: Tally) -> Iterator[Record]:
             for contest in contests():
-                record = journal.record(contest.id)
+                record = journal.get(contest.id).record
                 tally.add(contest, record)
-                yield _row(contest) | record
+                yield _row(contest, varied) | record
 
         def publish(reused: int) -> Comparison:
             write_results(folder, COLUMNS, results(tally := Tally()))
-            write_compare_report(folder / REPORT, Path(data).absolute().name, tally, settings)
+            write_compare_report(folder / REPORT, Path(data).absolute().name, tally, varied)
             reasons = [f"{where}: {reason}" for reason, where in tally.reasons.items()]
             files = folder / RESULTS, folder / REPORT
             return Comparison(tally.scores(), tally.errors, reasons, reused, *files)
@@ -116,11 +116,10 @@ def compare(
         return runner.run(contests(), total, journal, publish)
 
 
-def _row(contest: Contest) -> Record:
+def _row(contest: Contest, varied: Iterable[str]) -> Record:
     trial, entrant = contest.trial, contest.entrant
-    row = {"name": trial.subject.name, "trial": trial.number, **trial.setting._asdict()}
-    if isinstance(trial.subject, Pair):  # A scan has its own, which nobody has measured.
-        row |= dict.fromkeys(("noise", "overlap", "outliers"))
+    row = {"name": trial.subject.name, "trial": trial.number}
+    row |= {name: getattr(trial.setting, name) for name in varied}
     return row | {"matcher": entrant.label, "mode": entrant.mode, "right": False}
 
 
@@ -156,10 +155,14 @@ def _subjects(data: Path, output: Path) -> Sequence[Shape | Pair]:
     return read_pairs(data, needs=("source", "target", "truth"))
 
 
-def _check_settings(settings: list[Setting], scanned: bool) -> None:
-    for setting in settings:
-        if not scanned and setting.rotation == GIVEN:
-            raise RegotError(f"rotation: a shape has no {GIVEN} pose; give {ANY}, or degrees")
+def _varied(settings: list[Setting], scanned: bool) -> dict[str, list]:
+    """The values of each setting that applies to this kind of data."""
+    columns = zip(Setting._fields, zip(*settings, strict=True), strict=True)
+    values = {name: list(dict.fromkeys(column)) for name, column in columns}
+    if scanned:
         for name, untouched in (("noise", 0), ("overlap", 1), ("outliers", 0)):
-            if scanned and getattr(setting, name) != untouched:
+            if values.pop(name) != [untouched]:
                 raise RegotError(f"{name}: scans have their own; leave it out, or give shapes")
+    elif GIVEN in values["rotation"]:
+        raise RegotError(f"rotation: a shape has no {GIVEN} pose; give {ANY}, or degrees")
+    return values

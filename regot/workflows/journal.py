@@ -19,7 +19,7 @@ FORMAT_VERSION = 1
 
 class Entry(NamedTuple):
     key: str | None  # Of the inputs and settings that gave the record. None is never reused.
-    running: bool  # Started, and not finished.
+    starts: int  # Since the job last finished: each is a run that stopped or died during it.
     record: Record
 
 
@@ -27,18 +27,13 @@ class Journal:
     def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
         self.folder, self._database = folder, database
 
-    def get(self, job: str) -> Entry | None:
-        query = "SELECT key, running, record FROM jobs WHERE id = ?"
-        row = self._database.execute(query, (job,)).fetchone()
-        return row and Entry(row[0], bool(row[1]), json.loads(row[2]))
-
-    def record(self, job: str) -> Record:
-        entry = self.get(job)
-        assert entry is not None
-        return entry.record
+    def get(self, job: str) -> Entry:
+        query = "SELECT key, starts, record FROM jobs WHERE id = ?"
+        key, starts, record = self._database.execute(query, (job,)).fetchone() or (None, 0, "{}")
+        return Entry(key, starts, json.loads(record))
 
     def put(self, job: str, entry: Entry) -> None:
-        values = job, entry.key, entry.running, json.dumps(entry.record)
+        values = job, entry.key, entry.starts, json.dumps(entry.record)
         self._database.execute("INSERT OR REPLACE INTO jobs VALUES (?, ?, ?, ?)", values)
 
 
@@ -76,7 +71,7 @@ def _prepare(database: sqlite3.Connection, folder: Path, command: str) -> None:
         database.execute("CREATE TABLE about (command TEXT)")
         database.execute("INSERT INTO about VALUES (?)", (command,))
         database.execute(
-            "CREATE TABLE jobs (id TEXT PRIMARY KEY, key TEXT, running INTEGER, record TEXT)"
+            "CREATE TABLE jobs (id TEXT PRIMARY KEY, key TEXT, starts INTEGER, record TEXT)"
         )
         database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
     database.execute("COMMIT")

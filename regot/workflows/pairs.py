@@ -59,7 +59,8 @@ def read_pairs(path: FilePath, needs: tuple[str, ...] = ("source", "target")) ->
         above, delimiter, header = _header(stream)
         if missing := [column for column in needs if column not in header]:
             raise FormatError(f"has no {missing[0]} column", "add one, with a file for each pair")
-        pairs, lines = [], {}
+        pairs: list[Pair] = []
+        lines: dict[str, int] = {}  # Of each name.
         for line, cells in _rows(stream, delimiter, above):
             if _labels(cells) == header:  # Files joined end to end repeat it.
                 continue

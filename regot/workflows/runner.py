@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from typing import TypeVar
 
 from regot.arguments import whole
@@ -41,24 +41,18 @@ class Runner:
     ) -> Summary:
         """Bring the journal up to date, and `publish` it with the count of results reused."""
         ledger = _Ledger(journal, total, self.progress)
-        self._work_through(ledger.outstanding(jobs), ledger)
-        if ledger.suspects:
-            # One of these may be what killed the last run, so the others' results go out first.
-            publish(ledger.reused)
-            self._work_through(iter(ledger.suspects), ledger, keep_results=True)
+        outstanding = ledger.outstanding(jobs)
+        first = list(islice(outstanding, 1))
+        if first or ledger.suspects:  # Or else no cluster need start.
+            with self._executor() as perform:
+                for name in (RESULTS, REPORT):  # They are about to disagree with the other files.
+                    remove(journal.folder / name)
+                ledger.work(chain(first, outstanding), perform)
+                if ledger.suspects:
+                    # One of these may have killed the last run, so all else goes out first.
+                    publish(ledger.reused)
+                    ledger.work(sorted(ledger.suspects, key=ledger.starts), perform)
         return publish(ledger.reused)
-
-    def _work_through(
-        self, jobs: Iterator[Job], ledger: "_Ledger", keep_results: bool = False
-    ) -> None:
-        if (first := next(jobs, None)) is None:
-            return
-        with self._executor() as perform:
-            if not keep_results:  # They are about to disagree with the other files.
-                remove(ledger.journal.folder / RESULTS)
-                remove(ledger.journal.folder / REPORT)
-            for job, record in perform(map(ledger.start, chain([first], jobs))):
-                ledger.finish(job, record)
 
     def _executor(self) -> AbstractContextManager[Perform]:
         if self.scheduler is not None:
@@ -86,7 +80,7 @@ class _Ledger:
     """One run's dealings with the journal, in an order that a kill at any point leaves true."""
 
     def __init__(self, journal: Journal, total: int, progress: Progress | None) -> None:
-        self.journal = journal
+        self._journal = journal
         self.reused = 0
         self.suspects: list[Job] = []  # Running when an earlier run died.
         self._done, self._total, self._progress = 0, total, progress
@@ -95,27 +89,34 @@ class _Ledger:
 
     def outstanding(self, jobs: Iterable[Job]) -> Iterator[Job]:
         for job in jobs:
-            entry = self.journal.get(job.id)
-            if entry and entry.running:
+            entry = self._journal.get(job.id)
+            if entry.starts:
                 self.suspects.append(job)
-            elif entry and entry.key and entry.key == job.key() and job.is_saved(entry.record):
+            elif entry.key and entry.key == job.key() and job.is_saved(entry.record):
                 self.reused += 1
                 self._advance(1)
             else:
                 yield job
 
-    def start(self, job: Job) -> Job:
-        if outdated := self.journal.get(job.id):
-            job.discard(outdated.record)
-        self.journal.put(job.id, Entry(None, True, STOPPED))
+    def work(self, jobs: Iterable[Job], perform: Perform) -> None:
+        for job, record in perform(map(self._start, jobs)):
+            self._finish(job, record)
+
+    def starts(self, job: Job) -> int:
+        return self._journal.get(job.id).starts
+
+    def _start(self, job: Job) -> Job:
+        outdated = self._journal.get(job.id)
+        job.discard(outdated.record)
+        self._journal.put(job.id, Entry(None, outdated.starts + 1, STOPPED))
         self._keys[job.id] = job.key()
         return job
 
-    def finish(self, job: Job, record: Record) -> None:
+    def _finish(self, job: Job, record: Record) -> None:
         job.save(record)
         key = self._keys.pop(job.id)
         # An error is tried again next time: its cause may lie outside the inputs.
-        self.journal.put(job.id, Entry(None if record["verdict"] == ERROR else key, False, record))
+        self._journal.put(job.id, Entry(None if record["verdict"] == ERROR else key, 0, record))
         self._advance(1)
 
     def _advance(self, count: int) -> None:

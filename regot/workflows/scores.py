@@ -134,7 +134,9 @@ class Tally:
         scores = []
         for who, total in self.totals.items():
             figures = np.reshape(self._figures[who], (-1, 4))
-            medians = np.median(figures, axis=0).tolist() if len(figures) else [None] * 4
+            turn, shift, divergence, seconds = (
+                float(np.median(column)) if len(column) else None for column in figures.T
+            )
             counts = total.right, total.trials, total.interval, self._wrong_but_ok[who]
-            scores.append(Score(*who, *counts, *medians))
+            scores.append(Score(*who, *counts, turn, shift, divergence, seconds))
         return scores

@@ -24,7 +24,7 @@ from regot.workflows.pairs import Pair
 
 ANY = "any"  # A rotation drawn uniformly.
 GIVEN = "given"  # No rotation: a pair as it was scanned.
-SHIFT = 0.5  # How far a trial moves the source, in radii.
+SHIFT = 0.2  # In radii: twice the tolerance, yet small enough that the angle decides a trial.
 MIN_POINTS, MAX_POINTS = 10, 10_000_000
 MIN_OVERLAP = 0.01
 
