@@ -8,65 +8,40 @@ import typer
 import regot
 from regot.cli import options
 from regot.cli.console import progress
-from regot.cli.inputs import read_clouds, weights_of
+from regot.cli.inputs import Inputs
 from regot.cli.outputs import Outputs
 
 
+@options.grouped
 def align(
-    source: options.Source,
-    target: options.Target,
-    output: options.Output = None,
-    save_transform: options.SaveTransform = None,
-    as_json: options.Json = False,
-    report: options.Report = None,
-    screenshot: options.Screenshot = None,
-    view: options.View = False,
-    residuals: options.Residuals = False,
+    outputs: Outputs,
+    inputs: Inputs,
     init: options.Init = "auto",
     picks: Annotated[
         Path | None,
         typer.Option(
             metavar="FILE",
-            help="Start from three or more pairs: a source point, then its target point, a line.",
+            help="Start from three or more pairs: on each line, a source point and a target point.",
         ),
     ] = None,
-    motion: options.Motion = "rigid",
-    weights: options.Weights = None,
     matcher: options.Matcher = "auto",
     mass: options.Mass = None,
     refine: options.Refine = True,
-    columns: options.Columns = None,
-    ignore_units: options.IgnoreUnits = False,
-    seed: options.Seed = 0,
-    threads: options.Threads = None,
 ) -> None:
     """Find the pose that takes SOURCE to TARGET, and judge it."""
     from regot.io import read_picks
 
-    outputs = Outputs(
-        cloud=output,
-        residuals=residuals,
-        transform=save_transform,
-        as_json=as_json,
-        report=report,
-        screenshot=screenshot,
-        view=view,
-    )
-    outputs.check([source, target, init, picks, weights])
-    regot.set_threads(threads)
+    outputs.check([*inputs.files, init, picks])
     with progress():
-        moving, fixed = read_clouds([source, target], columns)
+        source, target, keywords = inputs.load()
         result = regot.align(
-            moving,
-            fixed,
+            source,
+            target,
             matcher=options.matcher_of(matcher, mass),
-            init=options.init_of(init, moving.dim),
-            motion=motion,
-            refine=refine,
-            seed=seed,
+            init=options.init_of(init, source.dim),
             picks=picks and read_picks(picks),
-            weights=weights_of(weights, moving),
-            ignore_units=ignore_units,
+            refine=refine,
+            **keywords,
         )
-        outputs.write(moving, fixed, result)
-    outputs.conclude(moving, fixed, result)
+        outputs.write(source, target, result)
+    outputs.conclude(source, target, result)

@@ -2,13 +2,39 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import regot
+from regot.cli import options
 from regot.cli.console import log
 
 if TYPE_CHECKING:
     from regot.geometry.cloud import Cloud
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inputs:
+    source: options.Source
+    target: options.Target
+    motion: options.Motion = "rigid"
+    weights: options.Weights = None
+    columns: options.Columns = None
+    ignore_units: options.IgnoreUnits = False
+    seed: options.Seed = 0
+    threads: options.Threads = None
+
+    @property
+    def files(self) -> list[Path | str | None]:
+        return [self.source, self.target, self.weights]
+
+    def load(self) -> tuple["Cloud", "Cloud", dict[str, Any]]:
+        """The source, the target, and the keywords that `align` and `evaluate` share."""
+        regot.set_threads(self.threads)
+        source, target = read_clouds([self.source, self.target], self.columns)
+        keywords = {"motion": self.motion, "ignore_units": self.ignore_units, "seed": self.seed}
+        return source, target, keywords | {"weights": _weights(self.weights, source)}
 
 
 def read_clouds(paths: Sequence[Path], columns: str | None) -> list["Cloud"]:
@@ -19,7 +45,7 @@ def read_clouds(paths: Sequence[Path], columns: str | None) -> list["Cloud"]:
     return parallel_map(lambda path: read(path, columns), paths)
 
 
-def weights_of(choice: str | None, source: "Cloud") -> Any:
+def _weights(choice: str | None, source: "Cloud") -> Any:
     """What `--weights` stands for, as `align` takes it: a field's name, or a file's numbers."""
     if choice is None or choice in source.fields or not os.path.exists(choice):
         return choice

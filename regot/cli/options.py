@@ -1,5 +1,8 @@
 """The arguments and options that several commands share. Each command gives the defaults."""
 
+from collections.abc import Callable
+from dataclasses import is_dataclass
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -68,6 +71,28 @@ Screenshot = Annotated[
     Path | None, Option(metavar="FILE.png", help="Write a picture. It needs no display.")
 ]
 View = Annotated[bool, Option("--view", help="Open the result in a window.")]
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take a dataclass, whose fields typer then sees as arguments and options."""
+    groups: dict[str, Any] = {}
+    flat: list[Parameter] = []
+    for name, parameter in signature(command).parameters.items():
+        if is_dataclass(parameter.annotation):
+            groups[name] = parameter.annotation
+            flat += signature(groups[name]).parameters.values()
+        else:
+            flat.append(parameter)
+
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{key: values.pop(key) for key in signature(group).parameters})
+        command(**values)
+
+    run.__name__, run.__doc__ = command.__name__, command.__doc__
+    run.__annotations__ = {each.name: each.annotation for each in flat}
+    vars(run)["__signature__"] = Signature([each.replace(kind=each.KEYWORD_ONLY) for each in flat])
+    return run
 
 
 def matcher_of(name: str, mass: float | None) -> Any:

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from regot.cli import options
 from regot.cli.console import log, progress
-from regot.cli.options import UNTRUSTED
 from regot.errors import RegotError
 
 if TYPE_CHECKING:
@@ -25,13 +25,13 @@ LABEL = 12  # The width of the summary's first column.
 
 @dataclass(frozen=True, kw_only=True)
 class Outputs:
-    cloud: Path | None = None
-    residuals: bool = False
-    transform: Path | None = None
-    as_json: bool = False
-    report: Path | None = None
-    screenshot: Path | None = None
-    view: bool = False
+    cloud: options.Output = None
+    residuals: options.Residuals = False
+    save_transform: options.SaveTransform = None
+    as_json: options.Json = False
+    report: options.Report = None
+    screenshot: options.Screenshot = None
+    view: options.View = False
 
     def check(self, inputs: Iterable[Path | str | None]) -> None:
         """Refuse what could not be delivered, or would destroy an input or another output."""
@@ -43,7 +43,7 @@ class Outputs:
             raise RegotError("--residuals: adds a field to the moved cloud; name that with -o")
         taken = [(path, "is an input") for path in inputs if path and os.path.exists(path)]
         taken += [(self.cloud, "is named by -o")] if self.cloud else []
-        named = {"--save-transform": self.transform, "--report": self.report}
+        named = {"--save-transform": self.save_transform, "--report": self.report}
         for option, path in (named | {"--screenshot": self.screenshot}).items():
             if path is None:
                 continue
@@ -65,8 +65,8 @@ class Outputs:
 
         log.info("Measuring the fit")
         result.to_dict()  # Works out the lazy figures while progress shows.
-        if self.transform is not None:
-            io.write_transform(self.transform, result.transform)
+        if self.save_transform is not None:
+            io.write_transform(self.save_transform, result.transform)
         if self.report is not None:
             from regot.visual.report import write_report
 
@@ -91,7 +91,7 @@ class Outputs:
 
             with progress():
                 view(source, target, result)
-        raise typer.Exit(0 if result.verdict == "ok" else UNTRUSTED)
+        raise typer.Exit(0 if result.verdict == "ok" else options.UNTRUSTED)
 
     def _summary(self, result: "Registration") -> str:
         from regot.visual.summary import facts, matrix_text
@@ -100,7 +100,7 @@ class Outputs:
         rows.append(("transform", matrix_text(result.transform)))
         if result.alternative is not None:
             rows.append(("rival", matrix_text(result.alternative)))
-        files = self.cloud, self.transform, self.screenshot, self.report
+        files = self.cloud, self.save_transform, self.screenshot, self.report
         rows += [("wrote", typer.format_filename(path)) for path in files if path]
         indent = "\n".ljust(LABEL + 1)
         return "\n".join(label.ljust(LABEL) + indent.join(text.split("\n")) for label, text in rows)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import regot
+from regot import arguments
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
 from regot.geometry.mesh import sample_surface
@@ -78,6 +79,7 @@ def layer_of(cloud: Cloud, name: str, colour: Colour, max_points: int, own: bool
     """A seeded sample of a cloud, or of a mesh's surface. `own` keeps the file's colours."""
     if cloud.dim not in (2, 3):
         raise RegotError(f"{cloud.name}: is {cloud.dim}-D; only 2-D and 3-D points can be drawn")
+    max_points = arguments.whole(max_points, "max_points", 1)
     rng, points, colours, normals = np.random.default_rng(0), cloud.points, None, None
     if cloud.faces is not None:
         points, normals = sample_surface(points, cloud.faces, max_points, rng)
@@ -94,7 +96,7 @@ def layer_of(cloud: Cloud, name: str, colour: Colour, max_points: int, own: bool
         unit = Cloud((points[rows] - centre) / radius)
         normals = patches_of(unit, NEIGHBOURS).normals[:, : cloud.dim]
     else:
-        normals = normals[rows]
+        normals = normals[rows, : cloud.dim]
     return Layer(name, points[rows], normals, colour, None if colours is None else colours[rows])
 
 
