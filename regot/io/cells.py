@@ -13,7 +13,7 @@ from regot.io import names, text
 from regot.io.dialect import COMMENT, Dialect, Shape, sniff
 from regot.io.files import FormatError, check_memory
 
-SAMPLE_LINES = 400
+MAX_LINES_ABOVE = 2000
 TEXT = np.dtypes.StringDType()
 WHOLE = re.compile(r"[-+]?\d+|")
 PADDED = re.compile(r"0\d+")  # An ID such as 007, whose zeros a number would lose.
@@ -36,7 +36,7 @@ class NotNumbers(Exception):
 def read_shape(path: Path) -> Shape:
     with text.open_text(path) as stream:
         _, block = next(text.blocks(stream), (1, ""))
-    return sniff(block.split("\n", SAMPLE_LINES)[:-1])
+    return sniff(block.split("\n", MAX_LINES_ABOVE)[:-1])
 
 
 def text_columns(shape: Shape) -> set[int]:
@@ -109,9 +109,7 @@ class _Reader:
             if self.shape.count is not None and row[0].isdecimal() and not any(row[1:]):
                 cells.counts.append((len(rows), int(row[0]), line))
             elif len(row) != self.width:
-                raise FormatError(
-                    f"line {line} holds {len(row)} values, not {self.width}", text.MEND
-                )
+                raise FormatError(f"line {line} {text.ragged(len(row), self.width)}", text.MEND)
             else:
                 rows.append(row)
                 lines.append(line)

@@ -5,15 +5,18 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 
 from regot.io import names
 from regot.io.files import FormatError
 
 DELIMITERS = "\t", ";", ",", "|", ""  # The last is white space.
-COMMENT = re.compile(r"\s*(#|//|%)+\s*")
+# A spreadsheet's error, such as #DIV/0!, is a damaged cell and not a comment.
+COMMENT = re.compile(r"\s*(?!#N/A|#[A-Z/0]+[!?][,;\t])(#|//|%)+\s*")
 WORD = re.compile(r'"((?:[^"]|"")*)"|(\S+)')
 BRACKETED = re.compile(r"\s+(?=[(\[][^)\]]*[)\]])")
 PROSE = {"and", "in", "are", "of", "the", "with"}  # "x, y and z in metres" is a title.
+SAMPLE_LINES = 200
 VOTERS = 12  # Lines that choose the dialect, spread over the sample.
 
 
@@ -70,10 +73,13 @@ class Shape:
 
 
 def sniff(lines: list[str]) -> Shape:
-    """The shape of a table, from its first lines."""
-    filled = [i for i, line in enumerate(lines) if line.strip(" \t;,|") and not COMMENT.match(line)]
+    """The shape of a table, from the lines that it begins with."""
+    found = (i for i, line in enumerate(lines) if line.strip(" \t;,|") and not COMMENT.match(line))
+    filled = list(islice(found, SAMPLE_LINES))
     voters = [lines[i] for i in filled[:: -(len(filled) // VOTERS + 1)]]
-    dialect = _vote(voters, padded=all("\t\t" in line for line in lines if "\t" in line))
+    dialect = _vote(
+        voters, padded=all("\t\t" in line for line in lines[:SAMPLE_LINES] if "\t" in line)
+    )
 
     def pattern(line: str) -> tuple[bool, ...]:
         return tuple(map(dialect.is_number, dialect.cells(line)))

@@ -67,10 +67,13 @@ def check_memory(count: int, row_bytes: int) -> None:
 
 
 def _memory() -> float:
-    """The machine's memory, or its container's if that is less. Elsewhere, allocation refuses."""
+    """The memory that is free, or the machine's or container's where that is all that is known."""
     limits = [float("inf")]
     with suppress(AttributeError, ValueError):
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    with suppress(OSError, IndexError):
+        available = Path("/proc/meminfo").read_text().split("MemAvailable:")[1]
+        limits.append(1024 * int(available.split()[0]))
     for name in ("memory.max", "memory/memory.limit_in_bytes"):
         with suppress(OSError, ValueError):
             limits.append(int(Path("/sys/fs/cgroup", name).read_text()))

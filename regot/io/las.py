@@ -58,14 +58,15 @@ def read(path: Path) -> Cloud:
     with path.open("rb") as stream, _codec("it is damaged: copy or export it again"):
         las_checks.check_records(stream, size)
         las = laspy.LasHeader.read_from(stream, read_evlrs=True)
-        las_checks.check_points(stream, size, las)
+        chunk = las_checks.check_points(stream, size, las)
         count, dtype = las.point_count, las.point_format.dtype()
         check_memory(count, 32 + dtype.itemsize)
         if not (np.isfinite([las.scales, las.offsets]).all() and las.scales.all()):
             raise FormatError("its header's scales or offsets are damaged")
         rows = np.empty(count, dtype)
         if las.are_points_compressed:
-            _decompress(stream, las, rows)
+            # The parallel codec allocates a whole chunk, whatever size the file claims for it.
+            _decompress(stream, las, rows, chunk < count and _parallel())
 
     points, bits = np.empty((count, 3)), COMPOSED_FIELDS[las.point_format.id]
     flags = {flag.name: np.empty(count, np.uint8) for byte in bits.values() for flag in byte}
@@ -122,9 +123,9 @@ def read(path: Path) -> Cloud:
     return Cloud.adopt(points, name=str(path), **parts)
 
 
-def _decompress(stream: BinaryIO, las: Any, rows: np.ndarray) -> None:
+def _decompress(stream: BinaryIO, las: Any, rows: np.ndarray, parallel: bool) -> None:
     """Straight into `rows`: laspy's reader would hold a second copy."""
-    kind = lazrs.ParLasZipDecompressor if _parallel() else lazrs.LasZipDecompressor
+    kind = lazrs.ParLasZipDecompressor if parallel else lazrs.LasZipDecompressor
     decompressor = kind(stream, las.vlrs.extract("LasZipVlr")[0].record_data)
     for start in range(0, len(rows), BATCH):
         decompressor.decompress_many(rows[start : start + BATCH].view(np.uint8))
@@ -156,6 +157,8 @@ def write(path: Path, cloud: Cloud) -> list[str]:
     columns = cols.numeric(cols.outputs(cloud, header is not None, cols.DOUBLE, NORMALS))
     unchanged = {k for k, v in (header.fields if header else {}).items() if cloud.fields[k] is v}
     changed = _place(las, [c for c in columns if c.role != "point" and c.key not in unchanged])
+    if not changed:  # laspy would rewrite the ranges that the record of extra bytes states.
+        las.vlrs[:] = [_verbatim(record) for record in las.vlrs]
     dtype, motion = las.point_format.dtype(), cloud.layout.motion
 
     def fill(start: int, stop: int, batch: np.ndarray, first: int) -> None:
@@ -204,6 +207,11 @@ def _own_header(header: Header) -> tuple[Any, list[str]]:
     if las.version.minor == 0:  # laspy writes 1.1 and later, whose layout is the same.
         las.version = laspy.header.Version(1, 1)
     return las, lost
+
+
+def _verbatim(record: Any) -> Any:
+    data = bytes(record.record_data_bytes())
+    return laspy.VLR(record.user_id, record.record_id, record.description, data)
 
 
 def _new_header(cloud: Cloud) -> Any:

@@ -8,6 +8,7 @@ import lazrs
 from regot.io.files import FormatError, check_holds
 
 SHORTEST_HEADER, RECORD_HEADER, EXTENDED_RECORD_HEADER = 227, 54, 60
+LAYERS = {6: 9, 7: 10, 8: 11, 9: 10, 10: 12}  # Compressed apart, by point format.
 
 
 def check_records(stream: BinaryIO, size: int) -> None:
@@ -29,10 +30,12 @@ def check_records(stream: BinaryIO, size: int) -> None:
     stream.seek(0)
 
 
-def check_points(stream: BinaryIO, size: int, header: Any) -> None:
+def check_points(stream: BinaryIO, size: int, header: Any) -> int:
+    """Returns how many points the largest compressed chunk claims."""
+    largest = 0
     count, start = header.point_count, header.offset_to_point_data
     if header.are_points_compressed:
-        _check_chunks(stream, size, header)
+        largest = _check_chunks(stream, size, header)
     else:
         end = header.start_of_first_evlr if header.number_of_evlrs else size
         spare = end - start - count * header.point_format.size
@@ -47,9 +50,10 @@ def check_points(stream: BinaryIO, size: int, header: Any) -> None:
                 f"holds more points than the {count:,} in its header", "repair it with lasinfo"
             )
     stream.seek(start)
+    return largest
 
 
-def _check_chunks(stream: BinaryIO, size: int, header: Any) -> None:
+def _check_chunks(stream: BinaryIO, size: int, header: Any) -> int:
     count, start = header.point_count, header.offset_to_point_data
     stream.seek(start)
     table = int.from_bytes(stream.read(8), "little", signed=True)
@@ -68,3 +72,19 @@ def _check_chunks(stream: BinaryIO, size: int, header: Any) -> None:
     check_holds(chunks, "chunks", sum(length for _, length in entries), size)
     if described.item_size() != header.point_format.size:
         raise FormatError("its compressed records are not those of its header")
+    if count and header.point_format.id in LAYERS:
+        _check_layers(stream, header, entries)
+    return max((points for points, _ in entries), default=0)
+
+
+def _check_layers(stream: BinaryIO, header: Any, entries: list[tuple[int, int]]) -> None:
+    """Each chunk of LAS 1.4 holds a point, its count, and the sizes that the codec allocates."""
+    layers = LAYERS[header.point_format.id] + header.point_format.num_extra_bytes
+    at, left = header.offset_to_point_data + 8, header.point_count
+    for points, length in entries:
+        if points and left:
+            stream.seek(at + header.point_format.size)
+            held, *sizes = struct.unpack(f"<{1 + layers}I", stream.read(4 + 4 * layers))
+            if sum(sizes) > length or not min(points, left) <= held <= points:
+                raise FormatError("its compressed points are damaged, or fewer than it declares")
+        at, left = at + length, max(left - points, 0)

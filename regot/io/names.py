@@ -21,6 +21,7 @@ AXES = (
     ("y", "northing", "north", "n", "hochwert", "latitude", "lat"),
     ("z", "elevation", "elev", "height", "altitude", "alt", "h", "höhe", "level", "rl", "up"),
 )
+HEIGHT = re.compile("height|elevation|depth")  # Within a longer name, where nothing else is z.
 ANGLES = {"longitude", "lon", "long", "lng", "latitude", "lat"}
 NORMALS = tuple((f"n{a}", f"normal{a}", f"nornormal{a}", f"{a}normal") for a in "xyz")
 UNIT = re.compile(r"\s*[(\[].*|[\s_/]+(in\s+)?[^\W\d_]+$")
@@ -45,13 +46,15 @@ def without_unit(label: str) -> str:
 
 def find(labels: Sequence[str], axes: Sequence[Sequence[str]]) -> list[int]:
     """Where the leading axes are among `labels`: for 2-D data, two of the three."""
-    names, places = [meaning(label)[0] for label in labels], []
+    names, places = [meaning(label)[0] for label in labels], list[int]()
     for aliases in axes:
         name = next((alias for alias in aliases if alias in names), None)
         if name is None:
-            break
+            heights = [i for i, each in enumerate(names) if HEIGHT.search(each)]
+            return places + heights * (aliases is AXES[2] and len(heights) == 1)
         matches = [i for i, each in enumerate(names) if each == name]
-        exact = [i for i in matches if labels[i].lower() == name]
+        exact = [i for i in matches if labels[i] == name]
+        exact = exact or [i for i in matches if labels[i].lower() == name]
         if len(exact or matches) > 1 and axes is AXES:
             raise FormatError(
                 f"has {len(matches)} columns called {name}", "rename one, or pass --columns"

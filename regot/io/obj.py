@@ -15,8 +15,6 @@ from regot.io.files import FormatError, check_memory
 
 VERTEX, NORMAL, FACE = map(skeleton.statement, ("v", "vn", "f"))
 EXTRA_VALUES = {4: ("w",), 6: cols.CHANNELS, 7: (*cols.CHANNELS, "alpha")}  # By a line's length.
-AFTER_VERTEX = re.compile(r"/[-\d/]*")
-OTHER_NORMAL = re.compile(r"(?<!\S)(-?\d+)/-?\d*/(?!\1\b)")  # A corner whose normal is not its own.
 CRS_LINE = re.compile(r"\n# crs <.*")
 EXTRAS = {"\nvt ": "the texture coordinates", "\nusemtl ": "the materials", "\ng ": "the groups"}
 
@@ -56,7 +54,8 @@ def read(path: Path) -> Cloud:
     per_vertex = len(normals) == len(points) and all(block.own_normals for block in found)
     del found, vertices
 
-    extras = [name for sign, name in EXTRAS.items() if any(sign in each for each in skeletons)]
+    # Looking for one letter is far quicker than looking for a word.
+    extras = [v for k, v in EXTRAS.items() if any(k[-2] in s and k in s for s in skeletons)]
     extras += ["the corners' normals"] * (len(normals) > 0 and not per_vertex)
     notes = text.split_comments(
         c for each in skeletons if "#" in each for c in text.COMMENT.findall(each)
@@ -77,23 +76,38 @@ def _block(line: int, block: str, size: int, before: int, width: int | None) -> 
     block = block.replace("\\\n", " ") if "\\" in block else block
     hollow, (vertices, normals) = skeleton.hollow(line, block, (VERTEX, NORMAL), size)
     vertices.require(np.isin(vertices.counts, (3, *EXTRA_VALUES)), "is not a vertex's x, y and z")
-    listed = skeleton.values_in(FACE.split(hollow))
-    bare = AFTER_VERTEX.sub("", listed) if "/" in listed else listed
-    faces = skeleton.rows_of(bare, FACE, block, line, size)
-    faces.require(faces.counts >= 3, "is a face of fewer than three corners")
-    corners = faces.values - 1
-    normals_named = listed.count("/") > len(corners)
+    listed = skeleton.values_in(FACE.split(hollow)) if "f" in hollow else ""
+    faces = skeleton.rows_of(listed.replace("/", " "), FACE, block, line, size)
+    named, sizes, own_normals = _corners(faces, listed)
+    faces.require(sizes >= 3, "is a face of fewer than three corners")
+    corners = named - 1
     if "-" in listed:  # These count back from the last vertex so far.
         places = (skeleton.lines_of(kind, block) for kind in (VERTEX, FACE))
         so_far = before + np.searchsorted(next(places), next(places))
-        corners += (faces.values < 0) * np.repeat(so_far + 1, faces.counts)
+        corners += (named < 0) * np.repeat(so_far + 1, sizes)
     return Block(
         hollow,
         vertices.matrix(width or int(vertices.counts[0] if len(vertices) else 3)).copy(),
         normals.matrix(3).copy(),
-        polygons.outlines(corners, faces.counts),
-        not normals_named or not OTHER_NORMAL.search(listed),
+        polygons.outlines(corners, sizes),
+        own_normals,
     )
+
+
+def _corners(faces: text.Rows, listed: str) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The vertices in v/vt/vn corners, each face's count, and whether each vn is that of its v."""
+    if "/" not in listed:
+        return faces.values, faces.counts, True
+    data = np.frombuffer(b" " + text.encode(listed), np.uint8)
+    slash = data == ord("/")
+    gap = slash | (data <= ord(" "))
+    before = np.flatnonzero(gap[:-1] & ~gap[1:])  # The byte before each number.
+    vertex = ~slash[before]
+    skips_texture = slash[before - 1]
+    normals = np.flatnonzero(~vertex & (skips_texture | ~np.roll(vertex, 1)))
+    owners = normals - 2 + skips_texture[normals]
+    sizes = np.add.reduceat(vertex, np.cumsum(faces.counts) - faces.counts, dtype=int)
+    return faces.values[vertex], sizes, np.array_equal(faces.values[normals], faces.values[owners])
 
 
 def write(path: Path, cloud: Cloud) -> list[str]:

@@ -25,10 +25,10 @@ def statement(keyword: str) -> re.Pattern[str]:
 
 def values_in(parts: list[str]) -> str:
     """What follows the keywords, a line each, in the parts of a block split by a statement."""
-    runs = [
-        run.replace(opening, "\n") for opening, run in zip(parts[1::3], parts[2::3], strict=True)
-    ]
-    return "\n".join([*runs, ""])
+    values = "\n".join([*parts[2::3], ""])
+    for opening in set(parts[1::3]):
+        values = values.replace(opening, "\n")
+    return values
 
 
 def lines_of(pattern: re.Pattern[str], block: str) -> list[int]:
@@ -57,12 +57,14 @@ def hollow(
     for pattern, hole in zip(patterns, HOLES, strict=True):
         parts = pattern.split(skeleton)
         tables.append(rows_of(values_in(parts), pattern, block, line, size))
-        runs = zip(parts[1::3], parts[2::3], strict=True)
-        parts[2::3] = [
-            hole + (opening + hole) * run.count("\n") + " " * run.endswith(" ")
-            for opening, run in runs
-        ]
+        if len(tables[-1]) == len(parts) // 3:  # Runs of one line, as where v and vn alternate.
+            parts[2::3] = [hole] * len(tables[-1])
+        else:
+            runs = zip(parts[1::3], parts[2::3], strict=True)
+            parts[2::3] = [hole + (opening + hole) * run.count("\n") for opening, run in runs]
         skeleton = "".join(parts)
+        if "#" in skeleton:
+            skeleton = skeleton.replace(hole + "#", hole + " #")
     return skeleton, tables
 
 

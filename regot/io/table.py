@@ -17,6 +17,7 @@ from regot.io.digits import format_rows
 from regot.io.files import FilePath, FormatError, reading
 
 DELIMITERS = {".csv": ",", ".tsv": "\t"}  # Of a new file; the rest get spaces.
+TOTAL = re.compile(r"((grand )?totals?|sum|average|mean):?", re.IGNORECASE)
 PTS_FIELDS = {4: ["intensity"], 7: ["intensity", *cols.CHANNELS]}
 
 
@@ -45,6 +46,9 @@ def read(path: Path, columns: Sequence[str] | None = None) -> Cloud:
     axes = names.find(labels, names.AXES) if named else list(range(start, width)[:3])
     cells = read_cells(path, shape, axes)
     values = cells.columns
+    for last in (column[-1] for column in values if column.dtype.kind in "TO"):
+        if TOTAL.fullmatch(last):
+            raise FormatError(f"its last row is a {last!r}, not a point", text.MEND)
     if not named:
         labels = _positional_labels(path, shape, values, start)
     columns_found = cols.identify(names.numbered(labels, width), [v.dtype for v in values])
@@ -148,7 +152,9 @@ def write(path: Path, cloud: Cloud) -> list[str]:
     own = isinstance(header, Header) and header.suffix == suffix
     cloud, lost = cols.with_byte_colours(cloud) if suffix == ".pts" and not own else (cloud, [])
     columns = cols.scalars(cols.outputs(cloud, own, cols.DOUBLE))
-    columns = [c for c in columns if c.dtype.kind in "buifTUS" or isinstance(c.values[0], str)]
+    columns = [
+        c for c in columns if c.dtype.kind in "buifTUS" or all(isinstance(v, str) for v in c.values)
+    ]
     dialect = header.shape.dialect if own else Dialect(DELIMITERS.get(suffix, ""))
     newline = header.newline if own else "\n"
     counted = header.shape.count is not None if own else suffix == ".pts"

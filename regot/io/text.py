@@ -148,8 +148,12 @@ class Rows:
 
     def matrix(self, width: int) -> np.ndarray:
         if not (good := self.counts == width).all():
-            self.require(good, f"holds {self.counts[np.argmin(good)]} values, not {width}")
+            self.require(good, ragged(self.counts[np.argmin(good)], width))
         return self.values.reshape(-1, width)
+
+
+def ragged(count: int, width: int) -> str:
+    return f"holds {count} value{'s' * int(count != 1)}, not {width}"
 
 
 def _parse(text: str, locate: Callable[[int], int]) -> tuple[np.ndarray, np.ndarray]:

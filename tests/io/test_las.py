@@ -47,7 +47,7 @@ def las(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["a.las", "a.laz"])
-@pytest.mark.parametrize("point_format", [1, 3, 6, 8])
+@pytest.mark.parametrize("point_format", [1, 3, 6, 8, 10])
 def test_a_moved_file_keeps_its_records(las, name, point_format):
     path = las(name, point_format, UTM)
     before, cloud = laspy.read(path), regot.read(path)
@@ -56,7 +56,7 @@ def test_a_moved_file_keeps_its_records(las, name, point_format):
     regot.write(path, cloud.transformed(FAR).with_field("residual", np.arange(50.0)))
     after = laspy.read(path)
     np.testing.assert_allclose(after.xyz, move(before.xyz, FAR), rtol=0, atol=1e-8)
-    assert all(np.array_equal(before[field], after[field]) for field in cloud.fields)
+    assert all(np.array_equal(before[f], after[f]) for f in cloud.fields.keys() - {"x_t", "y_t"})
     assert after.residual.tolist() == list(range(50))
     assert (after.header.version, after.point_format.id) == (before.header.version, point_format)
     assert after.header.parse_crs().to_epsg() == 32633
@@ -103,6 +103,16 @@ def test_a_boasting_header_is_refused(las, name, offset):
     struct.pack_into("<I", data, offset, 4_000_000_000)
     path.write_bytes(data)
     with pytest.raises(RegotError, match="declares 4,000,000,000"):
+        regot.read(path)
+
+
+def test_a_boasting_layer_is_refused_before_the_codec_allocates_it(las):
+    header = laspy.read(path := las("a.laz", 6)).header
+    data = bytearray(path.read_bytes())
+    at = int.from_bytes(data[96:100], "little") + 8 + header.point_format.size + 4
+    struct.pack_into("<I", data, at, 4_000_000_000)
+    path.write_bytes(data)
+    with pytest.raises(RegotError, match="compressed points are damaged"):
         regot.read(path)
 
 

@@ -67,6 +67,21 @@ def test_a_bad_text_mesh_is_refused(tmp_path, name, content, message):
         regot.read(tmp_path / name)
 
 
+@pytest.mark.parametrize(
+    ("face", "per_vertex"),
+    [
+        ("1//1 2/1/2 3", True),
+        ("1/2 2/3 3/1", True),
+        ("1//1 2//3 3//2", False),
+        ("1/1/2 2 3", False),
+    ],
+)
+def test_obj_normals_are_the_cloud_s_only_if_each_belongs_to_its_vertex(tmp_path, face, per_vertex):
+    (path := tmp_path / "a.obj").write_text("v 0 0 0\nvn 0 0 1\n" * 3 + f"f {face}\n")
+    cloud = regot.read(path)
+    assert cloud.faces.tolist() == [[0, 1, 2]] and (cloud.normals is not None) == per_vertex
+
+
 def test_modelnet_s_glued_header_is_read(tmp_path):
     (path := tmp_path / "a.off").write_text("OFF3 1 0\n0 0 0\n1 0 0\n0 1 0\n3 0 1 2\n")
     assert regot.read(path).faces.tolist() == [[0, 1, 2]]
