@@ -1,5 +1,6 @@
 """The calls that users make: `align`, `icp`, `evaluate` and `distances`."""
 
+from dataclasses import replace
 from functools import partial
 from math import inf
 from typing import Any
@@ -20,10 +21,15 @@ from regot.matchers import Matcher, Nearest, as_matcher
 from regot.matchers.nearest import nearest_within
 from regot.metrics import distances_to
 from regot.problem import Problem
-from regot.result import Registration
+from regot.result import Assessment, Registration
 from regot.threads import both
+from regot.verdict import Judgement, Verdict
 
 NUDGE = 1e-2  # Of the source's size: how far the seed shifts its voxel grid.
+UNMATCHED = Judgement(
+    Verdict.FAILED,
+    "The loop found no matches; raise max_distance, give a closer init, or use align.",
+)
 
 
 def align(
@@ -72,7 +78,9 @@ def align(
     transform, history, assessment = pipeline.register(problem, finder, given, refine, seed)
     frames = Frames(assessment.source.frame, assessment.target.frame)
     initial = np.eye(source.dim + 1) if given is None else given
-    return Registration(transform, initial, partial(_outward, history, frames), lambda: assessment, seed)
+    return Registration(
+        transform, initial, partial(_outward, history, frames), lambda: assessment, seed
+    )
 
 
 def icp(
@@ -127,7 +135,11 @@ def icp(
         arguments.number(trim, "trim", zero=True, below=1),
     )
     frames = Frames(moving.frame, fixed.frame)
-    initial = np.eye(source.dim + 1) if init is None else arguments.start(init, family, moving.frame.centre)
+    initial = (
+        np.eye(source.dim + 1)
+        if init is None
+        else arguments.start(init, family, moving.frame.centre)
+    )
     if type(finder) is Nearest:
         surface = fixed.surface
         match = nearest_within(moving.cloud, surface, stage.max_distance)
@@ -141,9 +153,12 @@ def icp(
     target, pose = _bounded(target, None)[0], transform.copy()
     unmatched = stage.max_iterations > 0 and not history
 
-    def assess() -> pipeline.Assessment:
+    def assess() -> Assessment:
         problem = _problem(source, target, family, weights, seed)
-        return pipeline.assess(problem, pose, seed, max_distance, unmatched)
+        assessment = pipeline.assess(problem, pose, seed)
+        if max_distance < inf:
+            assessment = replace(assessment, reach=max_distance / assessment.target.frame.scale)
+        return replace(assessment, judgement=UNMATCHED) if unmatched else assessment
 
     return Registration(transform, initial, partial(_outward, history, frames), assess, seed)
 
@@ -203,4 +218,6 @@ def _bounded(cloud: Cloud, weights: np.ndarray | None) -> tuple[Cloud, np.ndarra
 
 def _outward(history: list[Iteration], frames: Frames) -> list[Iteration]:
     unit = frames.target.scale
-    return [Iteration(stage, frames.outward(pose), rmse * unit, n) for stage, pose, rmse, n in history]
+    return [
+        Iteration(stage, frames.outward(pose), rmse * unit, n) for stage, pose, rmse, n in history
+    ]

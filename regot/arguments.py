@@ -18,7 +18,9 @@ from regot.threads import both
 
 def clouds(source: Any, target: Any, scaled: bool, ignore_units: bool) -> tuple[Cloud, Cloud]:
     if all(isinstance(each, str | PathLike) for each in (source, target)):
-        source, target = both(lambda: as_cloud(source, "source"), lambda: as_cloud(target, "target"))
+        source, target = both(
+            lambda: as_cloud(source, "source"), lambda: as_cloud(target, "target")
+        )
     source, target = as_cloud(source, "source"), as_cloud(target, "target")
     for cloud in (source, target):
         if cloud.dim < 2 or len(cloud) < min(cloud.dim, 3) or len(cloud) <= 3 < cloud.dim:
@@ -90,7 +92,9 @@ def picked_pose(picks: Any, motion: Motion) -> np.ndarray:
     except (TypeError, ValueError):
         x = y = np.empty(0)
     if x.ndim != 2 or x.shape[1] != motion.dim or not np.isfinite([x, y]).all():
-        raise RegotError(f"picks: give (source points, target points), both finite and (k, {motion.dim})")
+        raise RegotError(
+            f"picks: give (source points, target points), both finite and (k, {motion.dim})"
+        )
     means = x.mean(axis=0), y.mean(axis=0)
     x, y = x - means[0], y - means[1]
     needed = max(motion.turning - 1, motion.scales)
@@ -119,5 +123,7 @@ def point_weights(value: Any, source: Cloud) -> np.ndarray | None:
         )
     weights = np.where(np.isfinite(source.points).all(axis=1), weights, 0.0).astype(float)
     if not np.isfinite(weights).all() or weights.min() < 0 or not weights.any():
-        raise RegotError("weights: are negative, not finite or all 0; give 0 or more for each point")
+        raise RegotError(
+            "weights: are negative, not finite or all 0; give 0 or more for each point"
+        )
     return weights / weights.max()

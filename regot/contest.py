@@ -6,21 +6,22 @@ import numpy as np
 
 from regot.engine.icp import Iteration
 from regot.evidence import Evidence, gather
-from regot.geometry.poses import move
+from regot.geometry.poses import move, scale_of
 from regot.problem import Problem
 from regot.refine import settle
 
 TRIAL_SAMPLE = 1500  # Points of each scan on which a candidate is weighed.
 DISTINCT = 3.0  # In voxels: poses closer than this are one.
-TIE = 0.9  # The pose as given wins with this share of the best score.
+CHANCE_MATCHES = 10  # Added to every consensus, so that small counts decide nothing.
+SCALES = 0.6, 1.6  # A fit that leaves this range is collapsing, or exploding.
 
 
 @dataclass(eq=False)
 class Candidate:
     start: np.ndarray
+    reach: float  # How far off `start` was taken to be, in voxels.
     history: list[Iteration]
     evidence: Evidence
-    given: bool = False
     consensus: int = 0  # Feature matches that the pose explains.
 
     @property
@@ -33,42 +34,69 @@ class Candidate:
 
     @property
     def score(self) -> float:
-        return self.evidence.score
+        return self.evidence.score + 1e-12
+
+    @property
+    def merit(self) -> float:
+        """What surfaces and features say together."""
+        return self.score * (self.consensus + CHANCE_MATCHES)
+
+    def ties(self, other: "Candidate", overlap: float = 0.5) -> bool:
+        """Whether this fits as cleanly as `other`, over at least `overlap` of its area.
+
+        More overlap proves little: a staircase overlaps itself most where it is wrong.
+        """
+        own, best = self.evidence, other.evidence
+        clean = 1 - own.agreement <= min(2 * (1 - best.agreement) + 0.02, 1.1 - best.agreement)
+        return (
+            clean
+            and own.coinciding >= overlap * best.coinciding
+            and self.score >= overlap * other.score
+        )
 
 
 @dataclass
 class Contest:
     problem: Problem
+    given: np.ndarray  # The pose as given, in the working frame.
     candidates: list[Candidate] = field(default_factory=list)
-    matches: tuple[np.ndarray, np.ndarray, float] | None = None  # Source, target, inlier distance.
+    _matches: list[tuple[np.ndarray, np.ndarray, float]] = field(default_factory=list)
 
-    def trial(self, start: np.ndarray, reach: float = 4.0, given: bool = False) -> Candidate:
+    @property
+    def wide(self) -> float:
+        """The reach, in voxels, for a start of which little is known."""
+        return max(8.0, 0.4 * self.problem.radius / self.problem.voxel)
+
+    def trial(self, start: np.ndarray, reach: float = 4.0) -> Candidate:
         """Settle and weigh a pose that may be `reach` voxels off."""
         history = settle(self.problem, start, reach)
+        if history and not SCALES[0] < scale_of(history[-1].transform) < SCALES[1]:
+            history = []
         pose = history[-1].transform if history else start
-        return Candidate(start, history, gather(self.problem, pose, TRIAL_SAMPLE), given)
+        return Candidate(start, reach, history, gather(self.problem, pose, TRIAL_SAMPLE))
 
     def enter(self, *candidates: Candidate) -> None:
-        self.candidates += candidates
-        for candidate in self.candidates:
-            candidate.consensus = self.consensus(candidate.pose)
+        for candidate in candidates:
+            candidate.consensus = sum(_explained(candidate.pose, *each) for each in self._matches)
+        self.candidates += [each for each in candidates if each not in self.candidates]
 
-    def consensus(self, pose: np.ndarray) -> int:
-        if self.matches is None:
-            return 0
-        source, target, reach = self.matches
-        gaps = move(source, pose) - target
-        return int(np.count_nonzero(np.einsum("ij,ij->i", gaps, gaps) < reach * reach))
+    def add_matches(self, source: np.ndarray, target: np.ndarray, reach: float) -> None:
+        """Take in feature matches, which a pose explains if it brings them within `reach`."""
+        self._matches.append((source, target, reach))
+        self.enter(*self.candidates)
+
+    def consensus_share(self, candidate: Candidate) -> float:
+        return candidate.consensus / max(sum(len(each[0]) for each in self._matches), 1)
 
     def untried(self, poses: np.ndarray, count: int, apart: float) -> list[np.ndarray]:
         """The first `count` of `poses` that lie `apart` from each other and from any candidate."""
         probes = self.problem.probes
-        known = [pose for each in self.candidates for pose in (each.start, each.pose)]
-        stack = np.array([*known, *poses]).reshape(-1, len(probes[0]) + 1, len(probes[0]) + 1)
+        known = [each.pose for each in self.candidates]
+        stack = np.array([*known, *poses]).reshape(-1, *self.given.shape)
         places = probes @ stack[:, :-1, :-1].mT + stack[:, None, :-1, -1]
         places = places.reshape(len(stack), probes.size) / len(probes) ** 0.5
-        sides = np.linalg.det(stack) > 0
-        fresh, chosen = np.ones(len(stack), bool), []
+        proper = np.linalg.det(stack) > 0
+        fresh, chosen = np.ones(len(stack), bool), list[np.ndarray]()
         for index in range(len(stack)):
             if index >= len(known):
                 if len(chosen) == count:
@@ -77,19 +105,32 @@ class Contest:
                     continue
                 chosen.append(stack[index])
             gaps = places - places[index]
-            fresh &= (np.einsum("ij,ij->i", gaps, gaps) > apart * apart) | (sides != sides[index])
+            fresh &= (np.einsum("ij,ij->i", gaps, gaps) > apart * apart) | (proper != proper[index])
         return chosen
 
-    def distinct(self, first: Candidate, second: Candidate) -> bool:
-        return self.problem.gap(first.pose, second.pose) > DISTINCT * self.problem.voxel
-
     def leader(self, among: list[Candidate] | None = None) -> Candidate:
+        """The best proper pose; of distinct ones that tie, the closest to the pose as given."""
         among = [each for each in among or self.candidates if not each.mirrored]
-        return max(among, key=lambda each: each.score / (TIE if each.given else 1))
+        best = max(among, key=lambda each: each.score * each.merit)
+        tied = [each for each in among if each.ties(best) and self._distinct(each, best)]
+        nearest = min([best, *tied], key=lambda each: self.problem.gap(each.pose, self.given))
+        # A pose from nowhere near has no claim to a tie.
+        near = self.problem.gap(nearest.pose, self.given) < self.wide * self.problem.voxel
+        return nearest if near else best
 
-    def rival(self, leader: Candidate) -> Candidate | None:
-        others = [c for c in self.candidates if not c.mirrored and self.distinct(c, leader)]
-        return max(others, key=lambda each: each.score, default=None)
+    def rivals(self, candidate: Candidate) -> list[Candidate]:
+        """The proper poses distinct from `candidate`, the best first."""
+        others = [c for c in self.candidates if not c.mirrored and self._distinct(c, candidate)]
+        return sorted(others, key=lambda each: -each.merit)
 
-    def mirror(self) -> Candidate | None:
-        return max((c for c in self.candidates if c.mirrored), key=lambda c: c.score, default=None)
+    def best_mirrored_score(self) -> float:
+        return max((each.score for each in self.candidates if each.mirrored), default=0.0)
+
+    def _distinct(self, first: Candidate, second: Candidate) -> bool:
+        apart = min(DISTINCT * self.problem.voxel, 0.5 * self.problem.radius)
+        return self.problem.gap(first.pose, second.pose) > apart
+
+
+def _explained(pose: np.ndarray, source: np.ndarray, target: np.ndarray, reach: float) -> int:
+    gaps = move(source, pose) - target
+    return int(np.count_nonzero(np.einsum("ij,ij->i", gaps, gaps) < reach * reach))

@@ -22,7 +22,9 @@ class _Notice(event.Listener):
     def on_start(self, started: Any) -> None:
         if not self.said and started.data["dispatcher"].py_func.__module__.startswith("regot."):
             self.said = True
-            logging.getLogger("regot").info("Compiling kernels for this machine; only the first run does")
+            logging.getLogger("regot").info(
+                "Compiling kernels for this machine; only the first run does"
+            )
 
     def on_end(self, ended: Any) -> None:
         pass

@@ -71,9 +71,11 @@ def _define(function: Any, result: Any, emit: Callable[..., Any], arity: int = 2
 
 
 def _call(name: str) -> Callable[..., Any]:
-    def emit(builder: Any, value: Any) -> Any:
-        kind, full = ir.FunctionType(_FLOATS, [_FLOATS]), f"llvm.{name}.v{WIDTH}f32"
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, full), [value])
+    def emit(builder: Any, *values: Any) -> Any:
+        kind, full = ir.FunctionType(_FLOATS, [_FLOATS] * len(values)), f"llvm.{name}.v{WIDTH}f32"
+        function = cgutils.get_or_insert_function(builder.module, kind, full)
+        # With no NaN to handle, a minimum is one instruction.
+        return builder.call(function, values, fastmath=("nnan", "nsz") if len(values) > 1 else ())
 
     return emit
 
@@ -96,11 +98,11 @@ _define(abs, _lanes, _call("fabs"), 1)
 
 
 def least(a: Lanes, b: Lanes) -> Lanes:
-    """The smaller of each pair."""
+    """The smaller of each pair, neither of which may be NaN."""
 
 
 def most(a: Lanes, b: Lanes) -> Lanes:
-    """The larger of each pair."""
+    """The larger of each pair, neither of which may be NaN."""
 
 
 def root(a: Lanes) -> Lanes:
@@ -115,8 +117,8 @@ def bits(mask: Lanes) -> Any:
     """An integer whose bit i says whether the comparison holds in lane i."""
 
 
-_define(least, _lanes, lambda ir_, a, b: ir_.select(ir_.fcmp_ordered("<", a, b), a, b))
-_define(most, _lanes, lambda ir_, a, b: ir_.select(ir_.fcmp_ordered(">", a, b), a, b))
+_define(least, _lanes, _call("minnum"))
+_define(most, _lanes, _call("maxnum"))
 _define(root, _lanes, _call("sqrt"), 1)
 _define(pick, _lanes, lambda ir_, mask, a, b: ir_.select(mask, a, b), 3)
 _define(

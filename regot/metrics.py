@@ -8,6 +8,7 @@ from regot.evidence import Evidence
 from regot.geometry.cloud import Cloud
 from regot.geometry.kdtree import build_tree, nearest
 from regot.geometry.mesh import closest_on
+from regot.geometry.normals import patches_of
 from regot.geometry.poses import invert, move, scale_of
 from regot.geometry.scan import Scan
 from regot.threads import both
@@ -57,6 +58,26 @@ def figures(source: Scan, target: Scan, pose: np.ndarray, reach: float, seed: in
         tuple(np.percentile(inliers, [16, 50, 84]).tolist()) if len(inliers) else None,
         len(x),
     )
+
+
+def spacing(cloud: Cloud) -> float:
+    """The median distance from a point to its nearest neighbour."""
+    if cloud.dim <= 3:
+        return float(np.median(patches_of(cloud, 2).radius))
+    from scipy.spatial import KDTree
+
+    some = cloud.points[:: -(-len(cloud) // 1000)]
+    return float(np.median(KDTree(cloud.points).query(some, 2)[0][:, 1]))
+
+
+def same_points(source: Scan, target: Scan, pose: np.ndarray) -> bool:
+    """Whether the source is a copy of target points, nine in ten, in a way that fixes the pose."""
+    points = move(_samples(source, target, 300, 0)[0], pose)
+    spread = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
+    if len(spread) <= points.shape[1] - 1 or spread[-1] <= 1e-3 * spread[0] or target.mesh:
+        return False
+    gap = np.quantile(distances_to(target.cloud, points), 0.9)
+    return bool(gap < 0.02 * spread[0] / len(points) ** 0.5 and gap < 0.1 * spacing(target.cloud))
 
 
 def divergence(source: Scan, target: Scan, pose: np.ndarray, seed: int) -> float:

@@ -12,49 +12,165 @@ from regot.evidence import NEAR, gather
 from regot.geometry.poses import scale_of
 from regot.matchers import Matcher
 from regot.problem import Problem
-from regot.refine import finish
+from regot.refine import finish, noise, settle
 from regot.result import Assessment
 from regot.search.rounds import search
-from regot.search.shapes import axis_poses, run_matcher
-from regot.verdict import Judgement, Verdict, judge
+from regot.search.scale import find_scale
+from regot.search.shapes import axis_starts, run_matcher
+from regot.verdict import Judgement, Verdict, confidence, free_count, judge
 
 log = logging.getLogger("regot")
 
+FINAL_SAMPLE = 3000  # Points of each scan on which the refined pose is weighed.
+SURE = 1.0, 0.4  # The confidence that ends the search, by round: few rivals flatter a leader.
+AXIS_STARTS = 4
+SAME_POINTS = Judgement(Verdict.OK, "The source's points land on the target's own points.")
+
 
 def register(
-    problem: Problem, matcher: Matcher | None, given: np.ndarray | None, refine: bool, seed: int
+    problem: Problem, matcher: Matcher | None, init: np.ndarray | None, refine: bool, seed: int
 ) -> tuple[np.ndarray, list[Iteration], Assessment]:
+    """The pose in the files' coordinates, its history in the working frame, and its assessment."""
     rng = np.random.default_rng(seed)
-    start = np.eye(problem.dim + 1) if given is None else given
-    problem = problem.at_scale(scale_of(start))
-    contest = Contest(problem)
-    first = contest.trial(problem.frames.inward(start), given=True)
-    contest.enter(first)
-    own = [first] if given is not None else None
+    contest = _open(problem, init, rng)
+    problem, own = contest.problem, None
     if matcher is not None:
-        starts = [first.start] + (axis_poses(problem)[:4] if given is None else [])
-        own = []
-        for run in run_matcher(problem, matcher, starts, rng):
-            own.append(contest.trial(run[-1].transform, 12))
-            own[-1].history[:0] = run
+        log.info("Running the matcher")
+        starts = [contest.given, *axis_starts(problem, AXIS_STARTS if init is None else 0)]
+        runs = run_matcher(problem, matcher, starts, rng)
+        own = [_after(contest, start, run) for start, run in zip(starts, runs, strict=True)]
         contest.enter(*own)
-    for _ in search(contest, rng):
-        if judge(contest, contest.leader()).verdict == Verdict.OK:
-            break
-    chosen = contest.leader(own)
-    history = chosen.history + finish(problem, chosen.pose)
+    elif init is not None:
+        own = _around_given(contest)
+    _search(contest, rng)
+    chosen = _refined(contest, own)
+    history, pose = chosen.history, chosen.pose
     if not refine:
-        history = [each for each in history if each.stage == "matcher"]
-    pose = history[-1].transform if history else chosen.start
-    return problem.frames.outward(pose), history, _assessment(contest, chosen)
+        history, pose = [each for each in history if each.stage == "matcher"], chosen.start
+    return problem.frames.outward(pose), history, _assessment(contest, chosen, pose)
 
 
-def assess(problem: Problem, pose: np.ndarray, seed: int, reach: float = np.inf, unmatched: bool = False) -> Assessment:
-    return register(problem, None, pose, True, seed)[2]
+def assess(problem: Problem, transform: np.ndarray, seed: int) -> Assessment:
+    """Judge a pose, in the files' coordinates, against the best that a search finds."""
+    if problem.dim > 3:
+        return _assess_points(problem.at_scale(scale_of(transform)), transform)
+    rng = np.random.default_rng(seed)
+    contest = _open(problem, transform, rng)
+    own = contest.candidates[:1]
+    _search(contest, rng)
+    return _assessment(contest, _refined(contest, own), contest.given)
 
 
-def _assessment(contest: Contest, chosen: Candidate) -> Assessment:
+def _open(problem: Problem, init: np.ndarray | None, rng: np.random.Generator) -> Contest:
+    """A contest in frames of one scale, whose first candidate is the pose as given."""
+    given = np.eye(problem.dim + 1) if init is None else init
+    factor, scaled = scale_of(given), None
+    if problem.motion.scales and init is None:
+        log.info("Searching for the scale")
+        factor, scaled = find_scale(problem, rng)
+        if not 0.8 < factor < 1.25:  # The files' own placing means nothing at another scale.
+            given = scaled
+    problem = problem.at_scale(factor)
+    contest = Contest(problem, problem.frames.inward(given))
+    contest.enter(contest.trial(contest.given))
+    if scaled is not None:
+        contest.enter(contest.trial(problem.frames.inward(scaled)))
+    return contest
+
+
+def _around_given(contest: Contest) -> list[Candidate]:
+    """A short reach keeps a good start at low overlap; a wide one mends a rough start."""
+    contest.enter(contest.trial(contest.given, contest.wide))
+    return contest.candidates[:]
+
+
+def _after(contest: Contest, start: np.ndarray, run: list[Iteration]) -> Candidate:
+    candidate = contest.trial(run[-1].transform if run else start, contest.wide / 2)
+    candidate.history[:0] = run
+    return candidate
+
+
+def _search(contest: Contest, rng: np.random.Generator) -> None:
+    """Spend more only while the answer is in doubt."""
+    for number, sure in zip(search(contest, rng), (*SURE, 0), strict=False):
+        leader = contest.leader()
+        verdict = judge(contest, leader).verdict
+        if verdict == Verdict.OK and confidence(contest, leader) >= sure:
+            return
+        if number and verdict in (Verdict.AMBIGUOUS, Verdict.DEGENERATE):
+            return
+
+
+def _refined(contest: Contest, among: list[Candidate] | None) -> Candidate:
+    """The leader, refined and weighed again; and so too any rival that could overtake it."""
+    log.info("Refining")
+    leader = contest.leader(among)
+    if free_count(leader.evidence):
+        return _held(contest, among)
+    done: list[Candidate] = []
+    for candidate in (
+        leader,
+        *[c for c in contest.rivals(leader) if c.score > 0.6 * leader.score][:2],
+    ):
+        _finish(contest, candidate, candidate.history, None)
+        done += [candidate] if among is None or candidate in among else []
+    return contest.leader(done)
+
+
+def _held(contest: Contest, among: list[Candidate] | None) -> Candidate:
+    """Fit again with the free motions locked, from the pose as given if that reaches the surface."""
+    problem, leader = contest.problem, contest.leader(among)
+    stayed = [
+        each
+        for each in among or contest.candidates
+        if each.start is contest.given and free_count(each.evidence)
+    ]
+    chosen = stayed[0] if stayed else leader
+    twists = np.ascontiguousarray(chosen.evidence.motions[:, free_count(chosen.evidence) :])
+    earlier = [each for each in chosen.history if each.stage == "matcher"]
+    _finish(contest, chosen, earlier + settle(problem, chosen.start, chosen.reach, twists), twists)
+    return chosen
+
+
+def _finish(
+    contest: Contest, candidate: Candidate, history: list[Iteration], twists: np.ndarray | None
+) -> None:
+    candidate.history = history
+    candidate.history = history + finish(contest.problem, candidate.pose, twists)
+    candidate.evidence = gather(contest.problem, candidate.pose, FINAL_SAMPLE)
+    contest.enter(candidate)
+
+
+def _assessment(contest: Contest, chosen: Candidate, pose: np.ndarray) -> Assessment:
+    """Of `pose`, which is `chosen` before or after it was refined."""
     problem = contest.problem
-    judgement = judge(contest, chosen)
-    covariance = metrics.covariance(chosen.evidence, 0, problem.dim, problem.target.frame.scale)
+    judgement, unit = judge(contest, chosen), problem.target.frame.scale
+    if judgement.verdict != Verdict.FAILED and (gap := problem.gap(pose, chosen.pose)):
+        # Within the noise of the best fit, unless that is large beside the source itself.
+        slack = min(
+            max(5 * noise(problem, chosen.pose), 0.1 * problem.voxel), 0.02 * problem.radius
+        )
+        if gap > slack:
+            reason = f"The surfaces fit best {gap * unit:.3g} from this pose; refine it with align, as its init."
+            judgement = Judgement(Verdict.FAILED, reason)
+    if judgement.verdict == Verdict.FAILED and metrics.same_points(
+        problem.source, problem.target, pose
+    ):
+        judgement = SAME_POINTS
+    if judgement.alternative is not None:
+        judgement = replace(judgement, alternative=problem.frames.outward(judgement.alternative))
+    covariance = metrics.covariance(chosen.evidence, len(judgement.free_motions), problem.dim, unit)
     return Assessment(problem.source, problem.target, judgement, covariance, NEAR * problem.voxel)
+
+
+def _assess_points(problem: Problem, transform: np.ndarray) -> Assessment:
+    """Above 3-D there are no surfaces to compare, and only a copy can be recognised."""
+    source, target = problem.source, problem.target
+    judgement = Judgement(
+        Verdict.FAILED,
+        "Above 3-D a pose can be confirmed only where the source's points land on the target's "
+        "own, and these do not; judge it by its figures.",
+    )
+    if metrics.same_points(source, target, problem.frames.inward(transform)):
+        judgement = SAME_POINTS
+    return Assessment(source, target, judgement, None, NEAR * metrics.spacing(target.cloud))

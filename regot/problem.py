@@ -10,6 +10,7 @@ from regot.engine.motions import Motion
 from regot.geometry.frames import Frames
 from regot.geometry.poses import move
 from regot.geometry.scan import OCTAVE, Level, Scan, voxel_at
+from regot.geometry.sight import Sight, sight_of
 from regot.threads import parallel_map
 
 # Voxels in a cloud when poses are judged (the geometric mean of the two), by dimension.
@@ -72,6 +73,10 @@ class Problem:
     @cached_property
     def judged(self) -> list[Level]:
         return self.levels()
+
+    @cached_property
+    def sights(self) -> list[Sight | None]:
+        return [sight_of(scan.cloud.points) for scan in (self.source, self.target)]
 
     @cached_property
     def probes(self) -> np.ndarray:

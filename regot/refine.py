@@ -46,11 +46,9 @@ def finish(problem: Problem, pose: np.ndarray, twists: np.ndarray | None = None)
     if not history:
         return history
     pose = history[-1].transform
-    rows, gaps = nearest(sample.points, pose, target.cloud, NEAR * voxel)
-    across = np.abs((gaps * target.patches.normals[rows, : problem.dim]).sum(axis=1))
-    across = across[np.linalg.norm(gaps, axis=1) < NEAR * voxel]
-    noise = float(np.median(across)) / voxel if len(across) else 1.0
-    step = problem.step + round(OCTAVE * log2(min(max(NOISES * noise, FINEST), 1)))
+    step = problem.step + round(
+        OCTAVE * log2(min(max(NOISES * noise(problem, pose) / voxel, FINEST), 1))
+    )
 
     def fine_source() -> Level:
         level = problem.source.level(step)
@@ -65,6 +63,15 @@ def finish(problem: Problem, pose: np.ndarray, twists: np.ndarray | None = None)
     sample, (surface, normals) = both(fine_source, fine_target)
     stage = Stage("fine", 10, 0.003 * voxel, NEAR * voxel, "cauchy")
     return history + _run(sample, surface, normals, [stage], pose, twists)
+
+
+def noise(problem: Problem, pose: np.ndarray) -> float:
+    """The median distance across the surfaces, where they are near each other."""
+    (source, target), reach = problem.judged, NEAR * problem.voxel
+    rows, gaps = nearest(source.sample(MEDIUM_POINTS).points, pose, target.cloud, reach)
+    near = np.einsum("ij,ij->i", gaps, gaps) < reach * reach
+    across = np.einsum("ij,ij->i", gaps[near], target.patches.normals[rows[near], : problem.dim])
+    return float(np.median(np.abs(across))) if len(across) else problem.voxel
 
 
 def _run(

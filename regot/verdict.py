@@ -1,4 +1,4 @@
-"""Whether to trust a pose, and one sentence on why."""
+"""Whether to trust a pose, and one sentence on why. docs/verdicts.md explains the thresholds."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -6,6 +6,13 @@ from enum import StrEnum
 import numpy as np
 
 from regot.contest import Candidate, Contest
+from regot.evidence import Evidence
+
+FREE = 0.004  # Firmness below which a motion is free.
+MIRROR_LEAD = 1.1  # A mirrored pose that scores this many times the best shows a mirror image.
+LEAST_LEAD = 1.3
+CONVINCING = 0.25  # Of `confidence`.
+FEWEST_VOXELS = 20
 
 
 class Verdict(StrEnum):
@@ -23,15 +30,116 @@ class Judgement:
     free_motions: tuple[str, ...] = ()
 
 
-FREE = 0.004
-
-
 def judge(contest: Contest, chosen: Candidate) -> Judgement:
-    rival, e = contest.rival(chosen), chosen.evidence
-    if e.firmness[0] < FREE and e.agreement > 0.5:
-        return Judgement(Verdict.DEGENERATE, "A motion is free.")
-    if e.support < 0.01:
-        return Judgement(Verdict.FAILED, "Too little of the surfaces coincides.")
-    if rival and rival.score > 0.7 * chosen.score:
-        return Judgement(Verdict.AMBIGUOUS, "A distinct pose fits about as well.", rival.pose)
-    return Judgement(Verdict.OK, "The surfaces coincide.")
+    evidence, rivals = chosen.evidence, contest.rivals(chosen)
+    overlap = f"{min(evidence.coinciding, 1):.0%} of the smaller scan lies on the other"
+    if evidence.near == 0:
+        return _failed("no source point comes near the target; check that the scans overlap")
+    if free := free_count(evidence):
+        names = _names(evidence, free, contest.problem.dim)
+        return Judgement(
+            Verdict.DEGENERATE,
+            f"The shared surface does not fix {', '.join(names)}; include more varied geometry, "
+            "or supply those motions with init or picks.",
+            free_motions=names,
+        )
+    tied = next((rival for rival in rivals if rival.ties(chosen)), None)
+    if rivals and not (tied and chosen.ties(tied) and _fits_well(evidence)):
+        best = rivals[0]
+        if best.score > chosen.score and confidence(contest, best) >= CONVINCING:
+            gap = contest.problem.gap(best.pose, chosen.pose) * contest.problem.target.frame.scale
+            return _failed(
+                f"a pose {gap:.3g} away fits far better; let align search for it, with the "
+                "default matcher and no init"
+            )
+    if contest.best_mirrored_score() > MIRROR_LEAD * chosen.score and _mirror_fits(contest):
+        return _failed("the source fits better as a mirror image; check for a flipped axis")
+    if _fits_well(evidence) and (tied or lead(contest, chosen) < LEAST_LEAD):
+        return Judgement(
+            Verdict.AMBIGUOUS,
+            "A distinct pose fits about as well, as on a symmetric or repetitive shape; compare the "
+            "alternative, and choose between them with init or picks.",
+            (tied or rivals[0]).pose,
+        )
+    if evidence.firmness[0] >= FREE and confidence(contest, chosen) >= CONVINCING:
+        return Judgement(
+            Verdict.OK,
+            f"{overlap}, that surface fixes every motion, and no other pose comes close.",
+        )
+    return _failed(
+        f"{overlap}, which could be chance; check that they show the same thing, in the same "
+        "unit, and scan with more overlap"
+    )
+
+
+def _failed(why: str) -> Judgement:
+    return Judgement(Verdict.FAILED, f"{why[0].upper()}{why[1:]}.")
+
+
+def _fits_well(evidence: Evidence) -> bool:
+    return evidence.coinciding >= 0.35 and evidence.agreement >= 0.75
+
+
+def _mirror_fits(contest: Contest) -> bool:
+    return any(
+        c.mirrored and c.evidence.coinciding >= 0.3 and c.evidence.agreement >= 0.5
+        for c in contest.candidates
+    )
+
+
+def free_count(evidence: Evidence) -> int:
+    """How many motions are free, where the surfaces do lie on each other."""
+    touching = evidence.coinciding >= 0.25 and evidence.clashing <= 0.05 * evidence.coinciding
+    return int((evidence.firmness < FREE).sum()) if touching else 0
+
+
+def lead(contest: Contest, candidate: Candidate) -> float:
+    """The candidate's merit over its best rival's, up to 50."""
+    rivals = contest.rivals(candidate)
+    return 1 / (0.02 + (rivals[0].merit / candidate.merit if rivals else 0))
+
+
+def confidence(contest: Contest, candidate: Candidate) -> float:
+    """How far the pose stands out from the best that chance made of the same two scans."""
+    evidence, ahead = candidate.evidence, lead(contest, candidate)
+    mirror = contest.best_mirrored_score() / candidate.score
+    if evidence.voxels < FEWEST_VOXELS or ahead < LEAST_LEAD or mirror > MIRROR_LEAD:
+        return 0.0
+    both_ways = evidence.voxels / max(map(len, contest.problem.judged))
+    if evidence.coinciding >= 0.7 and both_ways >= 0.5 and evidence.agreement >= 0.9:
+        return max(1.0, ahead)  # The two are one surface, whole.
+    if contest.problem.dim == 3:
+        return contest.consensus_share(candidate) * evidence.agreement * ahead
+    # In 2-D there are no features. Mirrored poses show what chance can do, bar a symmetric room.
+    if evidence.support < 0.1:
+        ahead = min(ahead, 1 / (0.02 + mirror))
+    return max(evidence.support, 0) ** 0.5 * evidence.voxels * ahead / 160
+
+
+def _names(evidence: Evidence, free: int, dim: int) -> tuple[str, ...]:
+    """The free motions in words: as many pure translations as they hold, and then the rest."""
+    twists = evidence.about_centroid()[:, :free]
+    turns, sizes, mixes = np.linalg.svd(twists[[0, 1, 2, 6]] * evidence.spread)
+    turning = int((sizes > 0.3).sum())
+    shifts = np.linalg.qr(twists[3:6] @ mixes[turning:].T)[0]
+    names = [f"translation along {_direction(axis[:dim])}" for axis in _tidy(shifts)]
+    for axis in _tidy(turns[:, :turning]):
+        rotation = "rotation" if dim == 2 else f"rotation about {_direction(axis[:3])}"
+        names.append("scale" if abs(axis[3]) > 0.7 else rotation)
+    return tuple(names)
+
+
+def _tidy(basis: np.ndarray) -> list[np.ndarray]:
+    """Another orthonormal basis of the same space, as near the coordinate axes as it can be."""
+    projector, axes = basis @ basis.T, []
+    for _ in range(basis.shape[1]):
+        column = projector[:, np.diag(projector).round(2).argmax()]
+        axes.append(column / np.linalg.norm(column))
+        projector = projector - np.outer(axes[-1], axes[-1])
+    return axes
+
+
+def _direction(vector: np.ndarray) -> str:
+    if np.abs(vector).max() > 0.9998:
+        return "xyz"[np.abs(vector).argmax()]
+    return f"({', '.join(f'{value:.2f}' for value in vector.round(2) + 0.0)})"

@@ -26,7 +26,9 @@ def moments(
 
 
 @inline
-def _add_moments(x: np.ndarray, y: np.ndarray, i: int, w: float, sums: np.ndarray, dim: int) -> None:
+def _add_moments(
+    x: np.ndarray, y: np.ndarray, i: int, w: float, sums: np.ndarray, dim: int
+) -> None:
     square = 0.0
     for a in range(dim):
         weighted = w * x[i, a]
@@ -71,7 +73,11 @@ def _metric(turn: np.ndarray, own: np.ndarray, i: int, other: np.ndarray, j: int
 
 @inline
 def _times(m: Symmetric, x: float, y: float, z: float) -> Vector:
-    return m[0] * x + m[1] * y + m[2] * z, m[1] * x + m[3] * y + m[4] * z, m[2] * x + m[4] * y + m[5] * z
+    return (
+        m[0] * x + m[1] * y + m[2] * z,
+        m[1] * x + m[3] * y + m[4] * z,
+        m[2] * x + m[4] * y + m[5] * z,
+    )
 
 
 @kernel

@@ -91,7 +91,13 @@ class ToSurface:
         if len(rows) != len(pairs.source):
             raise RegotError("matcher: returned too few or too many target rows; give one a match")
         normals = self.source_normals, pairs.source, self.target_normals, rows
-        return pairs.moved, pairs.matched, pairs.weights, pairs.pose / scale_of(pairs.pose), *normals
+        return (
+            pairs.moved,
+            pairs.matched,
+            pairs.weights,
+            pairs.pose / scale_of(pairs.pose),
+            *normals,
+        )
 
 
 def residual_for(

@@ -46,4 +46,6 @@ class Frames(NamedTuple):
     def outward(self, pose: np.ndarray) -> np.ndarray:
         source, target = self
         linear = pose[:-1, :-1] * (target.scale / source.scale)
-        return compose(linear, target.centre - linear @ source.centre + pose[:-1, -1] * target.scale)
+        return compose(
+            linear, target.centre - linear @ source.centre + pose[:-1, -1] * target.scale
+        )

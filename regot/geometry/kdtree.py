@@ -11,7 +11,19 @@ import numpy as np
 from regot.geometry.cloud import Cloud
 from regot.geometry.derived import derived
 from regot.jit import inline, kernel, read_only
-from regot.lanes import WIDTH, Lanes, bits, label, least, load, lowest_bit, most, pick, spread, store
+from regot.lanes import (
+    WIDTH,
+    Lanes,
+    bits,
+    label,
+    least,
+    load,
+    lowest_bit,
+    most,
+    pick,
+    spread,
+    store,
+)
 from regot.threads import in_chunks
 
 LEAF = 32  # Scanning a point costs a tenth of visiting a node.
@@ -139,7 +151,12 @@ def _build(
 
 @inline
 def next_leaf(
-    boxes: np.ndarray, links: np.ndarray, stack: np.ndarray, top: int, packet: np.ndarray, bound: Lanes
+    boxes: np.ndarray,
+    links: np.ndarray,
+    stack: np.ndarray,
+    top: int,
+    packet: np.ndarray,
+    bound: Lanes,
 ) -> tuple[int, int, int]:
     """Walk to the next leaf within a lane's squared `bound` of that lane's point in `packet`.
 

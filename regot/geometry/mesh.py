@@ -27,7 +27,11 @@ def face_normals(mesh: Cloud) -> np.ndarray:
 
 
 def sample_surface(
-    points: np.ndarray, faces: np.ndarray, count: int, rng: np.random.Generator, values: np.ndarray | None = None
+    points: np.ndarray,
+    faces: np.ndarray,
+    count: int,
+    rng: np.random.Generator,
+    values: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """`count` points spread evenly over the triangles, and their normals.
 
@@ -40,13 +44,17 @@ def sample_surface(
     if not areas.sum() > 0:
         raise RegotError("the mesh's faces have no area; repair it, or give its vertices alone")
     totals = np.cumsum(areas)
-    chosen = np.searchsorted(totals, (np.arange(count) + rng.uniform(1e-6, 1 - 1e-6, count)) / count * totals[-1])
+    chosen = np.searchsorted(
+        totals, (np.arange(count) + rng.uniform(1e-6, 1 - 1e-6, count)) / count * totals[-1]
+    )
     a, b, c = corners[chosen].transpose(1, 0, 2)
     u, v = np.sqrt(rng.random((count, 1))), rng.random((count, 1))
     return a + u * ((1 - v) * (b - a) + v * (c - a)), normals[chosen] / areas[chosen, None]
 
 
-def closest_on(mesh: Cloud, points: np.ndarray, reach: float = FAR) -> tuple[np.ndarray, np.ndarray]:
+def closest_on(
+    mesh: Cloud, points: np.ndarray, reach: float = FAR
+) -> tuple[np.ndarray, np.ndarray]:
     """For each point, the nearest face of a 3-D mesh and the spot on it; `FAR` beyond `reach`."""
     order, *hierarchy = _hierarchy(mesh)
     slots, spots = np.zeros(len(points), np.int64), np.full(points.shape, FAR)
@@ -77,7 +85,11 @@ def _edge(
     x: Lanes, y: Lanes, z: Lanes, face: np.ndarray, j: int, a: int, b: int
 ) -> tuple[Lanes, Lanes, Lanes, Lanes, Lanes]:
     """From the edge a→b to the points: the vector, its square, and the side (< 0 is outside)."""
-    ex, ey, ez = face[j, b, 0] - face[j, a, 0], face[j, b, 1] - face[j, a, 1], face[j, b, 2] - face[j, a, 2]
+    ex, ey, ez = (
+        face[j, b, 0] - face[j, a, 0],
+        face[j, b, 1] - face[j, a, 1],
+        face[j, b, 2] - face[j, a, 2],
+    )
     nx, ny, nz = face[j, 3, 0], face[j, 3, 1], face[j, 3, 2]
     x, y, z = x - face[j, a, 0], y - face[j, a, 1], z - face[j, a, 2]
     side = x * (ny * ez - nz * ey) + y * (nz * ex - nx * ez) + z * (nx * ey - ny * ex)
@@ -119,9 +131,17 @@ def _closest(
                     gx, gy, gz = pick(better, dx, gx), pick(better, dy, gy), pick(better, dz, gz)
                     best, index = least(square, best), pick(better, label(j), index)
                 nx, ny, nz = faces[j, 3, 0], faces[j, 3, 1], faces[j, 3, 2]
-                h = (x - faces[j, 0, 0]) * nx + (y - faces[j, 0, 1]) * ny + (z - faces[j, 0, 2]) * nz
+                h = (
+                    (x - faces[j, 0, 0]) * nx
+                    + (y - faces[j, 0, 1]) * ny
+                    + (z - faces[j, 0, 2]) * nz
+                )
                 better = (spread(0) < inside) & (h * h < best)
-                gx, gy, gz = pick(better, h * nx, gx), pick(better, h * ny, gy), pick(better, h * nz, gz)
+                gx, gy, gz = (
+                    pick(better, h * nx, gx),
+                    pick(better, h * ny, gy),
+                    pick(better, h * nz, gz),
+                )
                 best, index = pick(better, h * h, best), pick(better, label(j), index)
         store(packet, 0, 0, gx)
         store(packet, 1, 0, gy)

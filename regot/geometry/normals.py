@@ -19,7 +19,7 @@ SQUARINGS = 7  # Power iteration to the 128th: separates variances that differ b
 class Patches(NamedTuple):
     """The plane that fits each point's neighbourhood."""
 
-    normals: np.ndarray  # (n, 3) unit vectors of either sign; in 2-D, z is 0
+    normals: np.ndarray  # (n, 3) unit vectors to the side that the surface bulges; in 2-D, z is 0
     roughness: np.ndarray  # (n,) the neighbours' RMS distance from the plane
     radius: np.ndarray  # (n,) the distance of the farthest neighbour
 
@@ -70,7 +70,9 @@ def _fit(
         stack[0], top = 0, 1
         while top:
             low, high, top = next_leaf(boxes, links, stack, top, packet, bound)
-            for j in range(np.uint64(low), np.uint64(high if high - low < enough else low + enough)):
+            for j in range(
+                np.uint64(low), np.uint64(high if high - low < enough else low + enough)
+            ):
                 dx, dy, dz = points[j, 0] - x, points[j, 1] - y, points[j, 2] - z
                 distance = dx * dx + dy * dy + dz * dz
                 if bits(distance < bound):
@@ -87,7 +89,9 @@ def _fit(
         stack[0], top = 0, 1
         while top:
             low, high, top = next_leaf(boxes, links, stack, top, packet, bound)
-            for j in range(np.uint64(low), np.uint64(high if high - low < enough else low + enough)):
+            for j in range(
+                np.uint64(low), np.uint64(high if high - low < enough else low + enough)
+            ):
                 dx, dy, dz = points[j, 0] - x, points[j, 1] - y, points[j, 2] - z
                 inside = dx * dx + dy * dy + dz * dz < bound
                 if bits(inside):
@@ -99,6 +103,8 @@ def _fit(
         xx, xy, xz = xx - sx * sx / n, xy - sx * sy / n, xz - sx * sz / n
         yy, yz, zz = yy - sy * sy / n, yz - sy * sz / n, zz - sz * sz / n
         x, y, z = _thinnest(xx, xy, xz, yy, yz, xx + yy + 1 if dim == 2 else zz)
+        side = pick(x * sx + y * sy + z * sz < 0, 1, -1)
+        x, y, z = x * side, y * side, z * side
         across = x * (xx * x + 2 * (xy * y + xz * z)) + y * (yy * y + 2 * yz * z) + zz * z * z
         store(packet, 0, 0, x)
         store(packet, 1, 0, y)

@@ -175,10 +175,14 @@ def whole(cloud: Cloud, weights: np.ndarray | None = None, scale: float | None =
         kept = slice(None) if rows is None else rows
         parts["fields"] = {name: values[kept] for name, values in cloud.fields.items()}
         parts["normals"] = None if cloud.normals is None else cloud.normals[kept]
-    return Scan(frame, Cloud.adopt(frame.inward(points), **parts), weights, surface_in(frame, cloud))
+    return Scan(
+        frame, Cloud.adopt(frame.inward(points), **parts), weights, surface_in(frame, cloud)
+    )
 
 
-def prepare(cloud: Cloud, weights: np.ndarray | None = None, nudge: np.ndarray | float = 0.0) -> Scan:
+def prepare(
+    cloud: Cloud, weights: np.ndarray | None = None, nudge: np.ndarray | float = 0.0
+) -> Scan:
     """A bounded scan for the search. `nudge` shifts the centre, and the voxel grid with it."""
     points, weights, _ = usable(cloud, weights, MAX_POINTS)
     if len(missing := np.flatnonzero(points[:, 0] == 0)) > 1:

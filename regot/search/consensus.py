@@ -66,7 +66,15 @@ def _segment(matches: np.ndarray, row: int, i: int, j: int) -> tuple[Lanes, ...]
     a, b, c = matches[row + 3, i], matches[row + 4, i], matches[row + 5, i]
     u, v, w = load(matches, row + 3, j), load(matches, row + 4, j), load(matches, row + 5, j)
     length = root(x * x + y * y + z * z)
-    return x, y, z, length, abs(a * x + b * y + c * z), abs(u * x + v * y + w * z), abs(a * u + b * v + c * w)
+    return (
+        x,
+        y,
+        z,
+        length,
+        abs(a * x + b * y + c * z),
+        abs(u * x + v * y + w * z),
+        abs(a * u + b * v + c * w),
+    )
 
 
 @kernel
@@ -91,14 +99,21 @@ def _compatible(
 def _add(moments: np.ndarray, row: int, source: np.ndarray, target: np.ndarray, i: int) -> None:
     for a in range(4):
         for b in range(4):
-            moments[row, a, b] += (target[i, a] if a < 3 else 1.0) * (source[i, b] if b < 3 else 1.0)
+            moments[row, a, b] += (target[i, a] if a < 3 else 1.0) * (
+                source[i, b] if b < 3 else 1.0
+            )
     for b in range(3):
         moments[row, 0, 4] += source[i, b] * source[i, b]
 
 
 @kernel
 def _cliques(
-    start: int, stop: int, graph: np.ndarray, source: np.ndarray, target: np.ndarray, moments: np.ndarray
+    start: int,
+    stop: int,
+    graph: np.ndarray,
+    source: np.ndarray,
+    target: np.ndarray,
+    moments: np.ndarray,
 ) -> None:
     words = graph.shape[1]
     sets, members = np.empty((2, words), np.int64), np.empty((2, len(graph)), np.int64)
@@ -117,7 +132,9 @@ def _cliques(
         _add(moments, seed, source, target, seed)
         size = 1
         while count:
-            if size <= 2:  # Later the survivors are nearly all right, and their order hardly matters.
+            if (
+                size <= 2
+            ):  # Later the survivors are nearly all right, and their order hardly matters.
                 for k in range(count):
                     j, shared = np.uint64(members[0, k]), 0
                     for w in range(np.uint64(words)):

@@ -13,12 +13,26 @@ from regot.geometry.derived import derived
 from regot.geometry.kdtree import DEPTH, nearest, next_leaf, tree_of
 from regot.geometry.scan import Scan
 from regot.jit import inline, kernel
-from regot.lanes import WIDTH, Lanes, bits, label, least, load, lowest_bit, most, pick, root, spread, store
+from regot.lanes import (
+    WIDTH,
+    Lanes,
+    bits,
+    label,
+    least,
+    load,
+    lowest_bit,
+    most,
+    pick,
+    root,
+    spread,
+    store,
+)
 from regot.threads import in_chunks
 
 RADIUS = 5.5  # In voxels. Larger tells more places apart, but more of it falls outside an overlap.
 BLUR = 2.3  # In voxels: neighbours this near share their histograms.
 OWN_WEIGHT = 2.0
+INNER = 0.42  # The inner shell's share of the disc.
 BINS = 9
 SHELL = 3 * BINS + 5  # Elevation, the neighbour's tilt, its twist; then the angle between normals.
 SIZE = 2 * SHELL
@@ -28,6 +42,12 @@ CHUNK = 512
 class Features(NamedTuple):
     points: np.ndarray  # (n, 6): position, then normal
     descriptors: np.ndarray  # (n, SIZE) float32 unit vectors
+
+    def flatness(self) -> np.ndarray:
+        """Each descriptor's likeness to a plane's, whose angles are all 0."""
+        level = np.array([BINS // 2, BINS + BINS // 2, 2 * BINS + BINS // 2, 3 * BINS])
+        inner, outer = (self.descriptors[:, level + shell].sum(axis=1) for shell in (0, SHELL))
+        return (INNER**0.5 * inner + (1 - INNER) ** 0.5 * outer) / 2
 
     def mirrored(self) -> "Features":
         """Of the scan with x negated: only the twist changes sign."""
@@ -64,18 +84,24 @@ def match_features(source: Features, target: Features, limit: int) -> tuple[np.n
         _most_alike(start, stop, source.descriptors, columns, *bests)
         alike, block, back_alike, back = bests
         rows, lanes = np.arange(stop - start), alike[: stop - start].argmax(axis=1)
-        return alike[rows, lanes], block[rows, lanes] * WIDTH + lanes, back_alike.ravel()[:m], back.ravel()[:m]
+        return (
+            alike[rows, lanes],
+            block[rows, lanes] * WIDTH + lanes,
+            back_alike.ravel()[:m],
+            back.ravel()[:m],
+        )
 
     alike, forward, back_alike, back = zip(*in_chunks(search, n, max(CHUNK, n // 16)), strict=True)
     ahead = np.concatenate(forward)
     behind = np.array(back)[np.argmax(back_alike, axis=0), np.arange(m)]
-    mutual = behind[ahead] == np.arange(n)
     others = np.flatnonzero(ahead[behind] != np.arange(m))
     rows, cols = np.append(np.arange(n), behind[others]), np.append(ahead, others)
-    # Featureless places are all alike, and pile their matches on a few points: prefer the rest.
+    # Flat places are all alike, and pile their matches on a few points. So measure a difference
+    # against how far the two are from flat, and prefer points that few others chose.
     crowd = np.bincount(rows)[rows] + np.bincount(cols)[cols]
     likeness = np.append(np.concatenate(alike), np.max(back_alike, axis=0)[others])
-    rank = crowd - likeness - 1e6 * np.append(mutual, np.zeros(len(others)))
+    flatness = np.maximum(source.flatness()[rows], target.flatness()[cols])
+    rank = crowd * (1.0001 - likeness) / (1.0001 - flatness)
     best = np.argsort(rank, kind="stable")[:limit]
     return rows[best], cols[best]
 
@@ -133,10 +159,16 @@ def _histograms(
                     mx, my, mz = normals[j, 0], normals[j, 1], normals[j, 2]
                     cos = nx * mx + ny * my + nz * mz
                     unit = pick(cos < 0, 0 - unit, unit)
-                    twist = mx * (ny * dz - nz * dy) + my * (nz * dx - nx * dz) + mz * (nx * dy - ny * dx)
-                    shell = pick(square < bound * 0.42, 0, SHELL)
+                    twist = (
+                        mx * (ny * dz - nz * dy)
+                        + my * (nz * dx - nx * dz)
+                        + mz * (nx * dy - ny * dx)
+                    )
+                    shell = pick(square < bound * INNER, 0, SHELL)
                     store(bins, 0, 0, shell + _bin(elevation, BINS))
-                    store(bins, 1, 0, shell + BINS + _bin((mx * dx + my * dy + mz * dz) * unit, BINS))
+                    store(
+                        bins, 1, 0, shell + BINS + _bin((mx * dx + my * dy + mz * dz) * unit, BINS)
+                    )
                     store(bins, 2, 0, shell + 2 * BINS + _bin(twist * unit, BINS))
                     store(bins, 3, 0, shell + 3 * BINS + _bin(2 * root(abs(1 - abs(cos))) - 1, 5))
                     while lanes:
@@ -209,6 +241,14 @@ def _most_alike(
                 sum_a, sum_b = sum_a + column * rows[a, k], sum_b + column * rows[b, k]
                 sum_c, sum_d = sum_c + column * rows[c, k], sum_d + column * rows[d, k]
             for offset in range(4):
-                total = sum_a if offset == 0 else sum_b if offset == 1 else sum_c if offset == 2 else sum_d
+                total = (
+                    sum_a
+                    if offset == 0
+                    else sum_b
+                    if offset == 1
+                    else sum_c
+                    if offset == 2
+                    else sum_d
+                )
                 _keep_best(total, block, row_best, row_block, i - start + offset)
                 _keep_best(total, i + offset, column_best, column_row, block)

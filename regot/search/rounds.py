@@ -7,18 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from regot.contest import Contest
-from regot.geometry.scan import OCTAVE, Level, voxel_at
+from regot.geometry.scan import OCTAVE, voxel_at
 from regot.matchers import Sliced
 from regot.search.consensus import INLIER, consensus_poses
 from regot.search.features import features_of, match_features
-from regot.search.shapes import axis_poses, run_matcher
+from regot.search.shapes import axis_starts, run_matcher
 from regot.search.votes import voted_poses
 from regot.threads import parallel_map
 
 log = logging.getLogger("regot")
 
 MIRROR = np.diag([-1.0, 1, 1, 1])
-FEWEST_VOXELS = 1200  # Features on fewer see too much of the cloud at once.
+FEWEST_VOXELS = 900  # Features on fewer see too much of the cloud at once.
 MOST_PRODUCT = 4e8  # Of the two clouds' voxels, which is what matching them costs.
 
 
@@ -30,10 +30,10 @@ class Round:
     voters: int  # In 2-D.
 
 
-ROUNDS = Round(5, 2000, 6, 150), Round(2, 4000, 16, 400), Round(-1, 6000, 24, 700)
+ROUNDS = Round(6, 1400, 6, 150), Round(3, 3000, 15, 300), Round(0, 5000, 18, 600)
 
 
-def search(contest: Contest, rng: np.random.Generator, mirrors: bool = True) -> Iterator[None]:
+def search(contest: Contest, rng: np.random.Generator, mirrors: bool = True) -> Iterator[int]:
     """Enter candidates, pausing after each round so that the caller can stop."""
     problem = contest.problem
     for number, plan in enumerate(ROUNDS):
@@ -44,11 +44,18 @@ def search(contest: Contest, rng: np.random.Generator, mirrors: bool = True) -> 
             _try(contest, poses, count, voxel)
         if number == 0:
             for mirrored in (False, True)[: 1 + mirrors]:
-                _try(contest, axis_poses(problem, mirrored)[: 1 if mirrored else 2], 2, 3 * problem.voxel)
-        if number == 1:  # A whole shape with no features: transport sees all of it at once.
-            runs = run_matcher(problem, Sliced(), axis_poses(problem)[:4], rng)
+                _try(
+                    contest,
+                    axis_starts(problem, 1 if mirrored else 3, mirrored),
+                    1 if mirrored else 2,
+                    3 * problem.voxel,
+                )
+        if number == 1:
+            contest.enter(contest.trial(contest.given, contest.wide))
+            # A whole shape may have no features, but transport sees all of it at once.
+            runs = run_matcher(problem, Sliced(), axis_starts(problem, 4), rng)
             _try(contest, [run[-1].transform for run in runs if run], 4, 3 * problem.voxel)
-        yield
+        yield number
 
 
 def _try(contest: Contest, poses: np.ndarray | list[np.ndarray], count: int, error: float) -> None:
@@ -69,18 +76,18 @@ def _by_features(
             step -= 1
     if scans[0].count(step) * scans[1].count(step) > MOST_PRODUCT:
         return []
-    normals_step = problem.step if plan is ROUNDS[0] else step - OCTAVE
+    normals_step = problem.step - (0 if plan.offset else 3)
     source, target = parallel_map(lambda scan: features_of(scan, step, normals_step), scans)
     voxel = voxel_at(step)
 
     def propose(mirrored: bool) -> tuple[np.ndarray, float, int]:
         own = source.mirrored() if mirrored else source
-        rows, cols = match_features(own, target, plan.matches)
+        rows, cols = match_features(own, target, plan.matches // (1 + mirrored))
         x, y = own.points[rows], target.points[cols]
         poses = consensus_poses(x, y, voxel, problem.motion, 20 * plan.trials)[0]
         if mirrored:
             return poses @ MIRROR, voxel, plan.trials // 3
-        contest.matches = x[:, :3], y[:, :3], INLIER * voxel
+        contest.add_matches(x[:, :3], y[:, :3], INLIER * voxel)
         return poses, voxel, plan.trials
 
     return parallel_map(propose, sides)
@@ -98,6 +105,10 @@ def _by_votes(
         fine.lend(scan.level(step, True)) for fine, scan in zip(problem.judged, scans, strict=True)
     )
     return [
-        (voted_poses(source, target, problem.motion, mirrored), source.voxel, plan.trials * (1 if mirrored else 3))
+        (
+            voted_poses(source, target, problem.motion, mirrored),
+            source.voxel,
+            plan.trials * (1 if mirrored else 3),
+        )
         for mirrored in sides
     ]

@@ -6,6 +6,7 @@ import numpy as np
 
 from regot.engine.icp import Iteration, Stage, iterate
 from regot.engine.residuals import PointToPoint
+from regot.geometry.derived import derived
 from regot.geometry.kdtree import nearest
 from regot.geometry.poses import compose
 from regot.geometry.scan import Level
@@ -13,11 +14,16 @@ from regot.matchers import Matcher
 from regot.problem import Problem
 
 MATCHER_POINTS = 400  # Transport finds the basin from these; nearest neighbours finish.
-SCREEN_POINTS = 96
+AXIS_POINTS = 3000
+SCREEN_POINTS = 64
 
 
-def axis_poses(problem: Problem, mirrored: bool = False) -> list[np.ndarray]:
-    """Each way to lay the source's principal axes on the target's, the closest fit first."""
+@derived
+def axis_poses(problem: Problem) -> list[np.ndarray]:
+    """Each way to lay the source's principal axes on the target's, the closest fit first.
+
+    Half of them mirror the source.
+    """
     source, target = problem.judged
     size, dim = problem.motion.turning, problem.dim
     (mean_x, axes_x, radius_x), (mean_y, axes_y, radius_y) = (
@@ -28,11 +34,8 @@ def axis_poses(problem: Problem, mirrored: bool = False) -> list[np.ndarray]:
     for order, signs in product(permutations(range(size)), product((1, -1), repeat=size)):
         linear = np.eye(dim)
         linear[:size, :size] = axes_y[:, order] * signs @ axes_x.T
-        if (np.linalg.det(linear) < 0) == mirrored:
-            linear *= scale if 0.7 < scale < 1.4 else 1
-            poses.append(compose(linear, mean_y - linear @ mean_x))
-    if not poses:
-        return []
+        linear *= scale if 0.7 < scale < 1.4 else 1
+        poses.append(compose(linear, mean_y - linear @ mean_x))
     probes = source.sample(SCREEN_POINTS).points
     stack = np.array(poses)
     moved = (probes @ stack[:, :-1, :-1].mT + stack[:, None, :-1, -1]).reshape(-1, dim)
@@ -42,12 +45,21 @@ def axis_poses(problem: Problem, mirrored: bool = False) -> list[np.ndarray]:
     return [poses[index] for index in np.argsort(costs, kind="stable")]
 
 
+def axis_starts(problem: Problem, count: int, mirrored: bool = False) -> list[np.ndarray]:
+    return [pose for pose in axis_poses(problem) if (np.linalg.det(pose) < 0) == mirrored][:count]
+
+
 def _principal(level: Level, size: int) -> tuple[np.ndarray, np.ndarray, float]:
     """The mean, the axes within the first `size` coordinates, and the RMS radius, less strays."""
-    points = level.points[core_rows(level.points)]
+    points = level.sample(AXIS_POINTS).points
+    points = points[core_rows(points)]
     mean = points.mean(axis=0)
     covariance = np.einsum("ni,nj->ij", points - mean, points - mean) / len(points)
-    return mean, np.linalg.eigh(covariance[:size, :size])[1], max(np.trace(covariance), 1e-24) ** 0.5
+    return (
+        mean,
+        np.linalg.eigh(covariance[:size, :size])[1],
+        max(np.trace(covariance), 1e-24) ** 0.5,
+    )
 
 
 def core_rows(points: np.ndarray) -> np.ndarray:
