@@ -38,7 +38,7 @@ from regot.workflows.pairs import Pair, read_pairs
 from regot.workflows.runner import Progress, Runner
 
 FIGURES = ("fitness", "inlier_rmse", "inlier_distance", "sinkhorn_divergence")
-COLUMNS = ("name", "verdict", "reason", *FIGURES, "seconds", "transform_file", "source", "target")
+COLUMNS = ("name", "verdict", "reason", *FIGURES, "seconds", "transform_file")
 TRUTH_COLUMNS = ("right", "pose_error", "rotation_error", "translation_error", "tolerance")
 
 
@@ -98,7 +98,7 @@ def batch(
     shared = _Shared(
         folder.absolute(), matcher, matcher_key(matcher), options, columns, _extension(clouds)
     )
-    header = COLUMNS + ("cloud_file",) * (clouds is not None)
+    header = (*COLUMNS, "source", "target", "warnings") + ("cloud_file",) * (clouds is not None)
     header += TRUTH_COLUMNS * any(pair.truth for pair in rows)
 
     with open_journal(folder, "batch") as journal:

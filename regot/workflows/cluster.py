@@ -21,7 +21,7 @@ from regot.threads import set_threads
 from regot.workflows import recent
 from regot.workflows.jobs import Job, Perform, Record, attempt, failure
 
-JOBS_PER_SLOT = 4  # In flight: enough to hide the round trip, and few enough to keep memory flat.
+JOBS_PER_SLOT = 8  # In flight: enough to hide the round trip, and few enough to keep memory flat.
 RECOUNT_SECONDS = 2.0  # How soon workers that join are put to use.
 CONNECT_SECONDS = 10
 STOP_SECONDS = 0.5  # What a local worker gets to stop by itself; Dask would wait for its job.
@@ -108,24 +108,29 @@ def _perform(client: Any, threads: int, jobs: Iterator[Job]) -> Iterator[tuple[J
 def _stream(client: Any, threads: int, jobs: Iterator[Job]) -> Iterator[tuple[Job, Record]]:
     running: dict[Any, Job] = {}
     finished: SimpleQueue[Any] = SimpleQueue()
+    task = partial(_on_worker, version=__version__, threads=threads)
     slots, counted = None, -RECOUNT_SECONDS
     while True:
         if time.monotonic() - counted >= RECOUNT_SECONDS:
             before, slots, counted = slots, sum(client.nthreads().values()), time.monotonic()
             if before != 0 == slots and client.cluster is None:
                 logging.getLogger("regot").warning("The cluster has no workers: waiting for one.")
-        for job in islice(jobs, max(0, JOBS_PER_SLOT * (slots or 1) - len(running))):
-            future = client.submit(_on_worker, _packed(job), __version__, threads, pure=False)
-            running[future] = job
-            future.add_done_callback(finished.put)
+        # Jobs go out and come back in groups, which grow when Dask's messages are the bottleneck.
+        if new := list(islice(jobs, max(0, JOBS_PER_SLOT * (slots or 1) - len(running)))):
+            futures = client.map(task, [_packed(job) for job in new], key="regot", pure=False)
+            for future, job in zip(futures, new, strict=True):
+                running[future] = job
+                future.add_done_callback(finished.put)
         if not running:
             return
         try:
-            future = finished.get(timeout=RECOUNT_SECONDS)
+            done = [finished.get(timeout=RECOUNT_SECONDS)]
         except Empty:
             continue
-        yield running.pop(future), _record(future)
-        future.release()
+        done += [finished.get() for _ in range(finished.qsize())]
+        for future, record in zip(done, _records(client, done), strict=True):
+            future.release()
+            yield running.pop(future), record
 
 
 def _packed(job: Job) -> bytes:
@@ -141,11 +146,11 @@ def _packed(job: Job) -> bytes:
         ) from None
 
 
-def _record(future: Any) -> Record:
+def _records(client: Any, futures: list) -> list[Record]:
     try:
-        return future.result()
+        return client.gather(futures)
     except _dask().KilledWorker:
-        return KILLED
+        return [_records(client, [each])[0] for each in futures] if futures[1:] else [KILLED]
     except (ImportError, AttributeError, RuntimeError) as error:
         raise RegotError(
             f"scheduler: the cluster cannot load the work ({one_line(error)}); install regot "

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import logging
 import os
 import pickle
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -96,7 +98,25 @@ def failure(cause: Exception | str) -> Record:
 
 
 def attempt(job: Job) -> Record:
+    """The job's record, with what it warned of: nobody reads a worker's log."""
+    log, heard = logging.getLogger("regot"), _Warnings()
+    log.addHandler(heard)
     try:
-        return job.perform()
+        return job.perform() | {"warnings": " ".join(heard.lines)}
     except Exception as error:  # Whatever it is, it must not cost the other jobs.
         return failure(error)
+    finally:
+        log.removeHandler(heard)
+
+
+class _Warnings(logging.Handler):
+    """Collects those of the thread that made it, since a worker may run several jobs at once."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.thread = threading.get_ident()
+        self.lines: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.thread == self.thread:
+            self.lines.append(one_line(record.getMessage()))

@@ -64,6 +64,16 @@ def test_a_rows_own_start_truth_and_moved_cloud(tmp_path, pairs, out):
     assert not list((out / "clouds").iterdir())  # They went with the old poses.
 
 
+def test_a_field_that_the_new_format_drops_is_named_in_its_row(tmp_path, pairs, out):
+    source = regot.read(tmp_path / "0.npy")
+    regot.write(tmp_path / "warm.ply", source.with_field("heat", np.ones(len(source))))
+    write_pairs(tmp_path, [("warm", "warm.ply", "target.npy"), ("plain", "0.npy", "target.npy")])
+    regot.batch(pairs, out, clouds="obj")
+    warm, plain = results(out)
+    assert "heat" in warm["warnings"]
+    assert not plain["warnings"]
+
+
 def test_only_what_changed_runs_again(tmp_path, pairs, out):
     assert regot.batch(pairs, out).reused == 0
     before = results(out)
