@@ -25,8 +25,15 @@ PLOTS_DRAWN = """() => [...document.querySelectorAll('.plotly-graph-div')].every
     plot => plot.dataset.drawn && plot.querySelector('.trace, canvas'))"""
 
 
-def unavailable(reason):
-    (pytest.fail if os.environ.get("REGOT_REQUIRE_ALL") == "1" else pytest.skip)(reason)
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("REGOT_REQUIRE_ALL") == "1":
+        report.outcome, report.longrepr = "failed", f"{report.longrepr[2]} (REGOT_REQUIRE_ALL=1)"
+    return report
+
+
+pytest_make_collect_report = pytest_runtest_makereport  # A whole module may be skipped, too.
 
 
 @pytest.fixture(scope="session")
@@ -40,7 +47,7 @@ def program():
     """`program(*names)` is the path of the first that is installed."""
 
     def find(*names):
-        return next(filter(None, map(shutil.which, names)), None) or unavailable(
+        return next(filter(None, map(shutil.which, names)), None) or pytest.skip(
             f"{names[0]} is not installed"
         )
 
@@ -64,7 +71,7 @@ def open3d():
     try:
         return libraries.open3d()
     except RegotError as error:
-        unavailable(str(error))
+        pytest.skip(str(error))
 
 
 @pytest.fixture(scope="module")  # While it runs, playwright holds the thread's event loop.
