@@ -74,11 +74,15 @@ def batch(
 ) -> BatchSummary:
     """`align` every row of the file `pairs`, into the folder `output`. Finished pairs are kept.
 
-    `init` serves the rows that give none: "auto", "identity", a matrix or its file. `weights`
-    names a field of each source.
-    `clouds` also writes the moved sources: "same" in their own formats, or in that of an extension.
-    `workers` starts a local Dask cluster and `scheduler` joins one; `threads` is for each pair.
-    `progress` is called with the pairs that are done and their total.
+    Args:
+        init: For the rows that give none: "auto", "identity", a matrix or its file.
+        weights: The name of a field of each source.
+        clouds: Also write the moved sources: "same" for their own formats, or an extension.
+        workers, scheduler: Start a local Dask cluster, or join the one at an address.
+        threads: For each pair.
+        progress: Called with the pairs that are done, and their total.
+
+    The other arguments are those of `align` and `read`.
     """
     runner = Runner(workers, scheduler, threads, progress)
     if not isinstance(weights, str | None):
@@ -177,6 +181,10 @@ class _Align(Job):
         if pair.init:
             options["init"] = io.read_transform(pair.path("init"), source.dim)
         truth = io.read_transform(pair.path("truth"), source.dim) if pair.truth else None
+        cloud_file = None
+        if run.extension is not None:
+            cloud_file = self._file(CLOUDS, run.extension or Path(pair.source).suffix.lower())
+            io.check_writable(run.folder / cloud_file)
 
         result = align(source, target, **options)
         record = {
@@ -188,10 +196,9 @@ class _Align(Job):
         }
         if truth is not None:
             record |= against_truth(source.points, result.transform, truth, pair.tolerance)
-        if run.extension is not None:
-            file = self._file(CLOUDS, run.extension or Path(pair.source).suffix.lower())
-            io.write(run.folder / file, source.transformed(result.transform).with_crs(target))
-            record["cloud_file"] = file
+        if cloud_file:
+            io.write(run.folder / cloud_file, source.transformed(result.transform).with_crs(target))
+            record["cloud_file"] = cloud_file
         return record | {"seconds": round(time.perf_counter() - start, 6)}
 
     def save(self, record: Record) -> None:

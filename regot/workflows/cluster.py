@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache, partial
-from itertools import islice
+from itertools import count, islice
 from queue import Empty, SimpleQueue
 from types import ModuleType
 from typing import Any
+from uuid import uuid4
 
 from regot import __version__
 from regot.errors import RegotError
@@ -109,6 +110,8 @@ def _stream(client: Any, threads: int, jobs: Iterator[Job]) -> Iterator[tuple[Jo
     running: dict[Any, Job] = {}
     finished: SimpleQueue[Any] = SimpleQueue()
     task = partial(_on_worker, version=__version__, threads=threads)
+    # One group for all the tasks: a scheduler never forgets a group.
+    group, numbers = f"regot-{uuid4().hex}", count()
     slots, counted = None, -RECOUNT_SECONDS
     while True:
         if time.monotonic() - counted >= RECOUNT_SECONDS:
@@ -117,7 +120,9 @@ def _stream(client: Any, threads: int, jobs: Iterator[Job]) -> Iterator[tuple[Jo
                 logging.getLogger("regot").warning("The cluster has no workers: waiting for one.")
         # Jobs go out and come back in groups, which grow when Dask's messages are the bottleneck.
         if new := list(islice(jobs, max(0, JOBS_PER_SLOT * (slots or 1) - len(running)))):
-            futures = client.map(task, [_packed(job) for job in new], key="regot", pure=False)
+            futures = client.map(
+                task, [_packed(job) for job in new], key=[(group, next(numbers)) for _ in new]
+            )
             for future, job in zip(futures, new, strict=True):
                 running[future] = job
                 future.add_done_callback(finished.put)
@@ -166,8 +171,8 @@ def _on_worker(packed: bytes, version: str, threads: int) -> Record:
 
 
 @lru_cache(maxsize=1)
-def _limit_threads(count: int) -> None:
+def _limit_threads(threads: int) -> None:
     from threadpoolctl import threadpool_limits
 
-    set_threads(count)
-    threadpool_limits(count)
+    set_threads(threads)
+    threadpool_limits(threads)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from regot.errors import RegotError
-from regot.workflows.contests import ALIGN, BARE
+from regot.workflows.runs import ALIGN, BARE
 from regot.workflows.scores import ANGLE_STEP, Score, Share, Tally
 
 PICTURES = 6  # Each takes one of a browser's few WebGL contexts.
@@ -102,14 +102,14 @@ def _tick(axis: str, at: Any) -> str:
 def _worst_cases(tally: Tally) -> Iterator[dict[str, Any]]:
     from regot.visual.figures import overlay
 
-    for _, contest, record in sorted(tally.worst.values(), key=lambda w: -w[0])[:PICTURES]:
+    for _, run, record in sorted(tally.worst.values(), key=lambda w: -w[0])[:PICTURES]:
         try:
-            source, target = contest.trial.problem()[:2]
+            source, target = run.trial.problem()[:2]
             picture = overlay(source, target, np.array(record["transform"]), PICTURE_POINTS)
         except RegotError:  # The workers may see files that this machine does not.
             picture = None
         yield {
-            "trial": contest.trial,
-            "matcher": contest.entrant.label,
+            "trial": run.trial,
+            "matcher": run.entrant.label,
             "picture": picture,
         } | record

@@ -13,12 +13,12 @@ from regot.errors import RegotError
 from regot.io.files import FilePath
 from regot.matchers import NAMES
 from regot.workflows.compare_report import write_compare_report
-from regot.workflows.contests import ALIGN, BARE, Contest, Entrant
 from regot.workflows.folder import REPORT, RESULTS, as_text, protect, write_results
 from regot.workflows.jobs import Record, matcher_key
 from regot.workflows.journal import open_journal
 from regot.workflows.pairs import Pair, read_pairs
 from regot.workflows.runner import Progress, Runner
+from regot.workflows.runs import ALIGN, BARE, Entrant, Run
 from regot.workflows.scores import Score, Tally
 from regot.workflows.trials import ANY, GIVEN, Setting, Shape, Trial, find_shapes, sweep
 
@@ -92,19 +92,19 @@ def compare(
         raise RegotError(f"trials: make {total:,} runs; ask for {MAX_RUNS:,} or fewer")
     protect(folder, chain([os.fspath(data)], *(subject.paths() for subject in subjects)))
 
-    def contests() -> Iterator[Contest]:
+    def runs() -> Iterator[Run]:
         for subject, setting in product(subjects, settings):
             for number in numbers:
                 trial = Trial(subject, number, setting, seed, columns, bool(ignore_units))
-                yield from (Contest(trial, entrant) for entrant in entrants)
+                yield from (Run(trial, entrant) for entrant in entrants)
 
     with open_journal(folder, "compare") as journal:
 
         def results(tally: Tally) -> Iterator[Record]:
-            for contest in contests():
-                record = journal.get(contest.id).record
-                tally.add(contest, record)
-                yield _row(contest, varied) | record
+            for run in runs():
+                record = journal.get(run.id).record
+                tally.add(run, record)
+                yield _row(run, varied) | record
 
         def publish(reused: int) -> Comparison:
             write_results(folder, COLUMNS, results(tally := Tally()))
@@ -113,11 +113,11 @@ def compare(
             files = folder / RESULTS, folder / REPORT
             return Comparison(tally.scores(), tally.errors, reasons, reused, *files)
 
-        return runner.run(contests(), total, journal, publish)
+        return runner.run(runs(), total, journal, publish)
 
 
-def _row(contest: Contest, varied: Iterable[str]) -> Record:
-    trial, entrant = contest.trial, contest.entrant
+def _row(run: Run, varied: Iterable[str]) -> Record:
+    trial, entrant = run.trial, run.entrant
     row = {"name": trial.subject.name, "trial": trial.number}
     row |= {name: getattr(trial.setting, name) for name in varied}
     return row | {"matcher": entrant.label, "mode": entrant.mode, "right": False}

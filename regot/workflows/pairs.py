@@ -97,7 +97,7 @@ def _header(stream: TextIO) -> tuple[int, str, list[str]]:
                 return line, delimiter, header
     raise FormatError(
         "has no header that names a source and a target column",
-        "begin the CSV file with the line: name,source,target",
+        "save it as UTF-8 CSV that begins: name,source,target",
     )
 
 

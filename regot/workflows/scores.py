@@ -8,8 +8,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from regot.workflows.contests import ALIGN, Contest
 from regot.workflows.jobs import ERROR, Record
+from regot.workflows.runs import ALIGN, Run
 from regot.workflows.trials import Setting
 
 Z = NormalDist().inv_cdf(0.975)
@@ -94,24 +94,24 @@ class Tally:
         self.curves: dict[str, dict[Who, dict[float | str, Share]]] = defaultdict(
             lambda: defaultdict(lambda: defaultdict(Share))
         )
-        self.worst: dict[str, tuple[float, Contest, Record]] = {}  # Of each matcher, in `align`.
+        self.worst: dict[str, tuple[float, Run, Record]] = {}  # Of each matcher, in `align`.
         self.errors = 0
         self.reasons: dict[str, str] = {}  # The first few distinct ones, and where each arose.
         self._wrong_but_ok: dict[Who, int] = defaultdict(int)
         self._figures: dict[Who, array] = defaultdict(lambda: array("d"))
 
-    def add(self, contest: Contest, record: Record) -> None:
-        who, right = (contest.entrant.label, contest.entrant.mode), record.get("right", False)
+    def add(self, run: Run, record: Record) -> None:
+        who, right = (run.entrant.label, run.entrant.mode), record.get("right", False)
         if record["verdict"] == ERROR:
             self.errors += 1
             if len(self.reasons) < LISTED_ERRORS:
                 by = "" if record.get("skipped") else f", {' '.join(who)}"
-                self.reasons.setdefault(record["reason"], contest.trial.subject.name + by)
+                self.reasons.setdefault(record["reason"], run.trial.subject.name + by)
         else:
-            self._add_figures(who, contest, record)
+            self._add_figures(who, run, record)
         if record.get("skipped"):
             return
-        places = dict(zip(Setting._fields, contest.trial.setting, strict=True))
+        places = dict(zip(Setting._fields, run.trial.setting, strict=True))
         if "start_angle" in record:
             step = min(round(record["start_angle"], 3), 179) // ANGLE_STEP
             places["start_angle"] = (step + 0.5) * ANGLE_STEP
@@ -119,7 +119,7 @@ class Tally:
             share.right += right
             share.trials += 1
 
-    def _add_figures(self, who: Who, contest: Contest, record: Record) -> None:
+    def _add_figures(self, who: Who, run: Run, record: Record) -> None:
         radius = record["radius"] or inf
         shift, divergence = record["translation_error"], record["sinkhorn_divergence"]
         self._figures[who].extend(
@@ -128,7 +128,7 @@ class Tally:
         self._wrong_but_ok[who] += record["verdict"] == "ok" and not record["right"]
         badness = record["pose_error"] / (record["tolerance"] or inf)
         if who[1] == ALIGN and badness > self.worst.get(who[0], (-1,))[0]:
-            self.worst[who[0]] = badness, contest, record
+            self.worst[who[0]] = badness, run, record
 
     def scores(self) -> list[Score]:
         scores = []
@@ -138,5 +138,5 @@ class Tally:
                 float(np.median(column)) if len(column) else None for column in figures.T
             )
             counts = total.right, total.trials, total.interval, self._wrong_but_ok[who]
-            scores.append(Score(*who, *counts, turn, shift, divergence, seconds))
+            scores.append(Score(who[0], who[1], *counts, turn, shift, divergence, seconds))
         return scores

@@ -7,7 +7,7 @@ from workflows.scans import results, write_pairs, write_scans
 
 import regot
 from regot.matchers import Nearest
-from regot.workflows.contests import _once_compiled
+from regot.workflows.runs import _once_compiled
 
 
 class Spy:

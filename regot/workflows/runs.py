@@ -32,7 +32,7 @@ class Entrant(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Contest(Job):
+class Run(Job):
     trial: Trial
     entrant: Entrant
 
@@ -70,7 +70,7 @@ class Contest(Job):
             options["init"] = problem.init
         register: Callable[..., Registration] = icp if entrant.mode == BARE else align
 
-        def run() -> tuple[Registration, float]:
+        def timed() -> tuple[Registration, float]:
             # New objects, or the first matcher would build the trees that the others then find.
             sides = _anew(source), _anew(target)
             start = time.perf_counter()
@@ -79,7 +79,7 @@ class Contest(Job):
                 _ = result.verdict  # Part of the job, though worked out when first read.
             return result, time.perf_counter() - start
 
-        result, seconds = _once_compiled(run, (entrant.key, entrant.mode))
+        result, seconds = _once_compiled(timed, (entrant.key, entrant.mode))
         errors = against_truth(
             problem.source.points, result.transform, problem.truth, problem.tolerance
         )
@@ -97,14 +97,14 @@ def _anew(cloud: Cloud) -> Cloud:
 
 
 def _once_compiled(
-    run: Callable[[], tuple[Registration, float]], entrant: tuple[str, str]
+    timed: Callable[[], tuple[Registration, float]], entrant: tuple[str, str]
 ) -> tuple[Registration, float]:
-    """`run()`, done again if it was the entrant's first, or imported or compiled anything.
+    """`timed()`, done again if it was the entrant's first, or imported or compiled anything.
 
     A warm-up alone would not do: a hard pair reaches kernels that an easy one does not.
     """
     modules, first = len(sys.modules), entrant not in _warm
     with install_recorder("numba:compiler_lock") as compiler:  # Taken to load from the cache too.
-        outcome = run()
+        outcome = timed()
     _warm.add(entrant)
-    return run() if first or compiler.buffer or len(sys.modules) != modules else outcome
+    return timed() if first or compiler.buffer or len(sys.modules) != modules else outcome
