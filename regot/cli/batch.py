@@ -8,6 +8,7 @@ import typer
 from regot.cli import options, running
 
 
+@options.grouped
 def batch(
     pairs: Annotated[
         Path,
@@ -16,7 +17,7 @@ def batch(
             help="Columns source and target, and optionally name, init, picks, truth, tolerance.",
         ),
     ],
-    output: running.Folder,
+    shared: running.Shared,
     clouds: Annotated[
         str | None,
         typer.Option(
@@ -31,12 +32,6 @@ def batch(
     matcher: options.Matcher = "auto",
     mass: options.Mass = None,
     refine: options.Refine = True,
-    columns: options.Columns = None,
-    ignore_units: options.IgnoreUnits = False,
-    seed: options.Seed = 0,
-    workers: running.Workers = None,
-    scheduler: running.Scheduler = None,
-    threads: running.Threads = None,
 ) -> None:
     """Align every pair in a file. Run again, it does only what is left."""
     from regot import workflows
@@ -44,20 +39,14 @@ def batch(
     with running.progress_bar("pairs") as progress:
         summary = workflows.batch(
             pairs,
-            output,
             clouds=clouds,
             init=init,
             motion=motion,
             weights=weights,
             matcher=options.matcher_of(matcher, mass),
             refine=refine,
-            columns=columns,
-            ignore_units=ignore_units,
-            seed=seed,
-            workers=workers,
-            scheduler=scheduler,
-            threads=threads,
             progress=progress,
+            **vars(shared),
         )
     counts = ", ".join(f"{count:,} {verdict}" for verdict, count in summary.verdicts.most_common())
     typer.echo(f"pairs    {counts}")

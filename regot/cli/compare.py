@@ -12,12 +12,13 @@ from regot.cli.console import log
 SHOWN_REASONS = 3
 
 
+@options.grouped
 def compare(
     data: Annotated[
         Path,
         typer.Argument(metavar="INPUT", help="A pairs file with truths, or a folder of shapes."),
     ],
-    output: running.Folder,
+    shared: running.Shared,
     matchers: Annotated[
         str | None, Option(metavar="A,B", help="Some of nn, ot, swgg, gaussian, auto; or else all.")
     ] = None,
@@ -43,12 +44,6 @@ def compare(
     outliers: Annotated[
         str, Option(metavar="SHARE,...", help="How much of each side of a shape is stray points.")
     ] = "0",
-    columns: options.Columns = None,
-    ignore_units: options.IgnoreUnits = False,
-    seed: options.Seed = 0,
-    workers: running.Workers = None,
-    scheduler: running.Scheduler = None,
-    threads: running.Threads = None,
 ) -> None:
     """Score the matchers on the same trials. A list of values, as --noise 0,0.02, is a sweep."""
     from regot import workflows
@@ -57,7 +52,6 @@ def compare(
     with running.progress_bar("runs") as progress:
         comparison = workflows.compare(
             data,
-            output,
             matchers=matchers,
             trials=trials,
             points=points,
@@ -65,13 +59,8 @@ def compare(
             noise=noise,
             overlap=overlap,
             outliers=outliers,
-            columns=columns,
-            ignore_units=ignore_units,
-            seed=seed,
-            workers=workers,
-            scheduler=scheduler,
-            threads=threads,
             progress=progress,
+            **vars(shared),
         )
     for reason in comparison.reasons[:SHOWN_REASONS]:
         log.warning("%s", reason)

@@ -3,10 +3,13 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, echo
+
+from regot.cli import options
 
 if TYPE_CHECKING:
     from regot.workflows import BatchSummary, Comparison
@@ -25,6 +28,19 @@ Threads = Annotated[
     int | None,
     Option(min=1, metavar="N", help="Threads for each pair; by default, its share of the cores."),
 ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shared:
+    """The options of both commands, named as the keywords of both functions."""
+
+    output: Folder
+    columns: options.Columns = None
+    ignore_units: options.IgnoreUnits = False
+    seed: options.Seed = 0
+    workers: Workers = None
+    scheduler: Scheduler = None
+    threads: Threads = None
 
 
 @contextmanager
