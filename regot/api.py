@@ -204,8 +204,7 @@ def _problem(
     source: Cloud, target: Cloud, motion: Motion, weights: np.ndarray | None, seed: int
 ) -> Problem:
     nudge = np.random.default_rng(seed).uniform(-NUDGE, NUDGE, source.dim)
-    moving, fixed = both(lambda: prepare(source, weights, nudge), lambda: scan_of(target))
-    return Problem(moving, fixed, motion)
+    return Problem(*both(lambda: prepare(source, weights, nudge), lambda: scan_of(target)), motion)
 
 
 def _bounded(cloud: Cloud, weights: np.ndarray | None) -> tuple[Cloud, np.ndarray | None]:

@@ -93,7 +93,7 @@ def picked_pose(picks: Any, motion: Motion) -> np.ndarray:
         x = y = np.empty(0)
     if x.ndim != 2 or x.shape[1] != motion.dim or not np.isfinite([x, y]).all():
         raise RegotError(
-            f"picks: give (source points, target points), both finite and (k, {motion.dim})"
+            f"picks: are not pairs of finite points; give two (k, {motion.dim}) arrays"
         )
     means = x.mean(axis=0), y.mean(axis=0)
     x, y = x - means[0], y - means[1]

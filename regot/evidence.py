@@ -9,7 +9,6 @@ from regot.engine.motions import TWIST
 from regot.geometry.kdtree import nearest
 from regot.geometry.poses import invert, move, scale_of
 from regot.geometry.scan import Level, evenly
-from regot.geometry.sight import Sight
 from regot.jit import kernel, read_only
 from regot.problem import Problem
 
@@ -42,6 +41,7 @@ class Evidence:
     coinciding: float
     clashing: float
     near: float
+    hollow: float  # The part of `clashing` that lies in the other's free space.
     agreement: float  # The least share, over motions, of for in for + against.
     residual: float  # RMS, where the surfaces coincide.
     firmness: np.ndarray  # Of each of `motions`, rising.
@@ -67,13 +67,13 @@ def gather(problem: Problem, pose: np.ndarray, count: int) -> Evidence:
     """Weigh `pose` on up to `count` points of each scan."""
     source, target = problem.judged
     identity = np.eye(len(pose))
-    forward = _contact(source, target, pose, identity, problem.sights[1], count)
-    backward = _contact(target, source, identity, pose, problem.sights[0], count)
+    forward = _contact(source, target, pose, identity, count)
+    backward = _contact(target, source, identity, pose, count)
     smaller = min(len(source), len(target)) * (
         1 if source.weights is None else source.weights.mean()
     )
     sums = (forward.sums + backward.sums) / (2 * smaller)
-    coinciding, clashing, near, squares = (forward.totals + backward.totals) / (2 * smaller)
+    coinciding, clashing, near, squares, hollow = (forward.totals + backward.totals) / (2 * smaller)
     twists, mass = problem.motion.twists, max(coinciding, 1e-12)
     held = twists.T @ sums @ twists
     touching = max(coinciding + clashing, 1e-12)
@@ -89,7 +89,7 @@ def gather(problem: Problem, pose: np.ndarray, count: int) -> Evidence:
     agreement = np.linalg.eigvalsh(np.linalg.solve(whole, np.linalg.solve(whole, held[FOR]).T))[0]
     centroid = sums[MOVEMENT, 6, 3:6] / touching
     return Evidence(
-        *map(float, (support, coinciding, clashing, near, agreement)),
+        *map(float, (support, coinciding, clashing, near, hollow, agreement)),
         float(np.sqrt(squares / mass)) * problem.voxel,
         firmness,
         twists @ unit @ directions,
@@ -104,7 +104,6 @@ def _contact(
     other: Level,
     own_pose: np.ndarray,
     other_pose: np.ndarray,
-    sight: Sight | None,
     count: int,
 ) -> Contact:
     pose = invert(other_pose) @ own_pose
@@ -121,24 +120,23 @@ def _contact(
         weights *= sample.weights
     if other.weights is not None:
         weights *= other.weights[rows]
-    theirs = other.patches
     dim, other_turn = own.cloud.dim, other_pose[:-1, :-1]
     vectors = np.zeros((4, len(sample), 3))
     vectors[0, :, :dim] = move(sample.points, own_pose)
     vectors[1, :, :dim] = gaps @ (other_turn.T / own.voxel)
-    vectors[2, :, :dim] = sample.patches.normals[:, :dim] @ (
-        own_pose[:-1, :-1].T / scale_of(own_pose)
-    )
-    vectors[3, :, :dim] = theirs.normals[rows, :dim] @ (other_turn.T / scale_of(other_pose))
+    vectors[2, :, :dim] = sample.normals[:, :dim] @ (own_pose[:-1, :-1].T / scale_of(own_pose))
+    vectors[3, :, :dim] = other.normals[rows, :dim] @ (other_turn.T / scale_of(other_pose))
     hollow = np.zeros(len(sample), bool)
-    if sight:
-        hollow = sight.passes_through(move(sample.points, pose), 2 * own.voxel)
+    if other.sight:
+        hollow = other.sight.passes_through(move(sample.points, pose), 2 * own.voxel)
         vectors[3, hollow] = vectors[2, hollow]
-    contact = Contact(np.zeros((4, TWIST, TWIST)), np.zeros(4))
+    contact = Contact(np.zeros((4, TWIST, TWIST)), np.zeros(5))
     _tally(
         vectors,
-        read_only(theirs.radius[rows] / own.voxel),
+        read_only(other.patches.radius[rows] / own.voxel),
         hollow,
+        other.sound[rows] | hollow,
+        bool(own.sight and other.sight),
         weights,
         np.empty((2, TWIST)),
         *contact,
@@ -151,6 +149,8 @@ def _tally(
     vectors: np.ndarray,
     radii: np.ndarray,
     hollow: np.ndarray,
+    sound: np.ndarray,
+    facing: bool,
     weights: np.ndarray,
     rows: np.ndarray,
     sums: np.ndarray,
@@ -167,11 +167,15 @@ def _tally(
         shell = across < 0 < own  # Back to back, as the two sides of a thin part are.
         w, across = weights[i], across * across
         near = (
-            NEAR if NEAR > 0.4 * radii[i] else 0.4 * radii[i]
+            NEAR if 0.4 * radii[i] < NEAR else 0.4 * radii[i]
         )  # Far from a sensor, points thin out.
         totals[2] += w * (square < NEAR * NEAR)
         near = near if near < 2 * REACH else 2 * REACH
-        coincides = square < near * near and across < LEVEL * LEVEL and abs(cos) > PARALLEL
+        coincides = (
+            square < near * near
+            and across < LEVEL * LEVEL
+            and (cos if facing else abs(cos)) > PARALLEL
+        )
         clashes = (
             square < REACH * REACH and across > APART * APART and square - across < OVER * OVER
         )
@@ -190,13 +194,14 @@ def _tally(
             rows[side, 6] = x * a + y * b + z * c
         kind, half = FOR if coincides else AGAINST, 0.5 * w * coincides * (1 if cos > 0 else -1)
         totals[kind] += w
-        for j in range(TWIST):
+        for j in range(TWIST if sound[i] else 0):
             for k in range(TWIST):
                 sums[kind, j, k] += w * rows[1, j] * rows[1, k]
                 # Across two scans the normals' noise cancels; within one it would pass for shape.
                 sums[SHARED, j, k] += half * (rows[0, j] * rows[1, k] + rows[1, j] * rows[0, k])
         if coincides:
             totals[3] += w * across
+        totals[4] += w * hollow[i]
         for axis in range(3):
             a, b, c = 1.0 * (axis == 0), 1.0 * (axis == 1), 1.0 * (axis == 2)
             rows[0, 0], rows[0, 1], rows[0, 2] = y * c - z * b, z * a - x * c, x * b - y * a

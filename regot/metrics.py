@@ -6,6 +6,7 @@ import numpy as np
 
 from regot.evidence import Evidence
 from regot.geometry.cloud import Cloud
+from regot.geometry.frames import Frame
 from regot.geometry.kdtree import build_tree, nearest
 from regot.geometry.mesh import closest_on
 from regot.geometry.normals import patches_of
@@ -97,13 +98,13 @@ def _samples(source: Scan, target: Scan, count: int, seed: int) -> list[np.ndarr
     ]
 
 
-def covariance(evidence: Evidence, free: int, dim: int, unit: float) -> np.ndarray:
+def covariance(evidence: Evidence, free: int, frame: Frame) -> np.ndarray:
     """σ² (JᵀJ)⁻¹, each coinciding voxel one measurement. The `free` weakest motions, and any that
     nothing measures, get the size of the scene as their deviation."""
     information = evidence.voxels * evidence.firmness / max(evidence.residual, 1e-12) ** 2
     variances = 1 / information.clip(1.0)
     variances[:free] = 1.0
     twists = evidence.about_centroid()[:6]
-    twists[3:] *= unit
-    rows = [2, 3, 4] if dim == 2 else slice(None)
+    twists[3:] *= frame.scale
+    rows = [2, 3, 4] if len(frame.centre) == 2 else slice(None)
     return twists[rows] * variances @ twists[rows].T

@@ -22,7 +22,9 @@ from regot.verdict import Judgement, Verdict, confidence, free_count, judge
 log = logging.getLogger("regot")
 
 FINAL_SAMPLE = 3000  # Points of each scan on which the refined pose is weighed.
-SURE = 1.0, 0.4  # The confidence that ends the search, by round: few rivals flatter a leader.
+# Few rivals flatter a leader, so to end the search early takes more than to be called ok: by
+# round, this confidence, and in 3-D this share of the feature matches times the agreement.
+SURE = (4.0, 0.12), (2.0, 0.04)
 AXIS_STARTS = 4
 SAME_POINTS = Judgement(Verdict.OK, "The source's points land on the target's own points.")
 
@@ -64,7 +66,7 @@ def assess(problem: Problem, transform: np.ndarray, seed: int) -> Assessment:
 def _open(problem: Problem, init: np.ndarray | None, rng: np.random.Generator) -> Contest:
     """A contest in frames of one scale, whose first candidate is the pose as given."""
     given = np.eye(problem.dim + 1) if init is None else init
-    factor, scaled = scale_of(given), None
+    problem, factor, scaled = problem.flattened(init), scale_of(given), None
     if problem.motion.scales and init is None:
         log.info("Searching for the scale")
         factor, scaled = find_scale(problem, rng)
@@ -92,12 +94,16 @@ def _after(contest: Contest, start: np.ndarray, run: list[Iteration]) -> Candida
 
 def _search(contest: Contest, rng: np.random.Generator) -> None:
     """Spend more only while the answer is in doubt."""
-    for number, sure in zip(search(contest, rng), (*SURE, 0), strict=False):
+    for number in search(contest, rng):
+        sure, backed = SURE[min(number, len(SURE) - 1)]
         leader = contest.leader()
         verdict = judge(contest, leader).verdict
-        if verdict == Verdict.OK and confidence(contest, leader) >= sure:
-            return
         if number and verdict in (Verdict.AMBIGUOUS, Verdict.DEGENERATE):
+            return
+        backing = contest.consensus_share(leader) * leader.evidence.agreement
+        if contest.problem.dim == 3 and backing < backed:
+            continue
+        if verdict == Verdict.OK and confidence(contest, leader) >= sure:
             return
 
 
@@ -120,12 +126,15 @@ def _refined(contest: Contest, among: list[Candidate] | None) -> Candidate:
 def _held(contest: Contest, among: list[Candidate] | None) -> Candidate:
     """Fit again with the free motions locked, from the pose as given if that reaches the surface."""
     problem, leader = contest.problem, contest.leader(among)
-    stayed = [
+    stayed = (
         each
         for each in among or contest.candidates
-        if each.start is contest.given and free_count(each.evidence)
-    ]
-    chosen = stayed[0] if stayed else leader
+        if each.start is contest.given
+        and free_count(each.evidence)
+        and each.ties(leader, 0.3)
+        and problem.gap(each.pose, each.start) < contest.wide * problem.voxel
+    )
+    chosen = next(stayed, leader)
     twists = np.ascontiguousarray(chosen.evidence.motions[:, free_count(chosen.evidence) :])
     earlier = [each for each in chosen.history if each.stage == "matcher"]
     _finish(contest, chosen, earlier + settle(problem, chosen.start, chosen.reach, twists), twists)
@@ -159,7 +168,9 @@ def _assessment(contest: Contest, chosen: Candidate, pose: np.ndarray) -> Assess
         judgement = SAME_POINTS
     if judgement.alternative is not None:
         judgement = replace(judgement, alternative=problem.frames.outward(judgement.alternative))
-    covariance = metrics.covariance(chosen.evidence, len(judgement.free_motions), problem.dim, unit)
+    covariance = metrics.covariance(
+        chosen.evidence, len(judgement.free_motions), problem.target.frame
+    )
     return Assessment(problem.source, problem.target, judgement, covariance, NEAR * problem.voxel)
 
 

@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import log2
+from math import log2, prod
 
 import numpy as np
 
 from regot.engine.motions import Motion
 from regot.geometry.frames import Frames
-from regot.geometry.poses import move
+from regot.geometry.poses import move, scale_of
 from regot.geometry.scan import OCTAVE, Level, Scan, voxel_at
-from regot.geometry.sight import Sight, sight_of
 from regot.threads import parallel_map
 
 # Voxels in a cloud when poses are judged (the geometric mean of the two), by dimension.
@@ -38,11 +37,19 @@ class Problem:
         """The judging voxel's step on the ladder: the finest that both clouds can fill."""
         scans = self.source, self.target
 
+        def kept(step: int) -> list[float]:
+            return [scan.count(step) / (MOST_KEPT * _distinct(scan)) for scan in scans]
+
         def excess(step: int) -> float:
             counts = parallel_map(lambda scan: scan.count(step), scans)
-            wanted = (counts[0] * counts[1]) ** 0.5 / JUDGED_VOXELS[self.dim]
-            kept = max(n / (MOST_KEPT * _distinct(s)) for n, s in zip(counts, scans, strict=True))
-            return max(wanted, kept, max(counts) / MOST_VOXELS)
+            sparse = max(kept(step))
+            if (
+                self.dim == 2
+            ):  # A sweep's far points are sparse but exact: meet its partner halfway.
+                sparse = max(prod(kept(step)) ** 0.5, *kept(step + OCTAVE * 3 // 2))
+            return max(
+                prod(counts) ** 0.5 / JUDGED_VOXELS[self.dim], sparse, max(counts) / MOST_VOXELS
+            )
 
         # A surface has four times the voxels at half the size. Aim by that, then bisect.
         fine, coarse, step = -30 * OCTAVE, 30 * OCTAVE, -4 * OCTAVE
@@ -59,24 +66,13 @@ class Problem:
     def voxel(self) -> float:
         return voxel_at(self.step)
 
-    def levels(self, offset: int = 0) -> list[Level]:
-        """Both scans at `offset` steps above the judging voxel, with their normals fitted."""
-
-        def ready(scan: Scan) -> Level:
-            level = scan.level(step)
-            _ = level.patches
-            return level
-
-        step = self.step + offset
-        return parallel_map(ready, (self.source, self.target))
-
     @cached_property
     def judged(self) -> list[Level]:
-        return self.levels()
-
-    @cached_property
-    def sights(self) -> list[Sight | None]:
-        return [sight_of(scan.cloud.points) for scan in (self.source, self.target)]
+        """Both scans at the judging voxel, with their normals fitted."""
+        step = self.step
+        levels = parallel_map(lambda scan: scan.level(step), (self.source, self.target))
+        parallel_map(lambda level: level.normals, levels)
+        return levels
 
     @cached_property
     def probes(self) -> np.ndarray:
@@ -93,6 +89,17 @@ class Problem:
     def gap(self, first: np.ndarray, second: np.ndarray) -> float:
         """The RMS distance between the source under two poses."""
         return float(np.linalg.norm(move(self.probes, first - second))) / len(self.probes) ** 0.5
+
+    def flattened(self, pose: np.ndarray | None) -> "Problem":
+        """The problem in 2-D, if both scans are flat curves and `pose` keeps them in one plane."""
+        source, target = self.source.flattened(), self.target.flattened()
+        if source is None or target is None:
+            return self
+        if pose is not None:
+            height = pose[2, :3] @ source.frame.centre + pose[2, 3] - target.frame.centre[2]
+            if pose[2, 2] < (1 - 1e-9) * scale_of(pose) or abs(height) > 1e-4 * target.frame.scale:
+                return self
+        return Problem(source, target, Motion(self.motion.name, 2))
 
     def at_scale(self, factor: float) -> "Problem":
         """The problem in frames where a pose that scales the source by `factor` has scale 1."""

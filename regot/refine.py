@@ -10,7 +10,7 @@ from regot.evidence import NEAR
 from regot.geometry.cloud import Cloud
 from regot.geometry.kdtree import nearest
 from regot.geometry.mesh import face_normals
-from regot.geometry.scan import OCTAVE, Level, evenly
+from regot.geometry.scan import OCTAVE, Level
 from regot.matchers.nearest import nearest_within
 from regot.problem import Problem
 from regot.threads import both
@@ -33,7 +33,7 @@ def settle(
     stages.append(Stage("coarse", 8, 0.03 * voxel, 3 * voxel, "tukey", voxel))
     twists = problem.motion.twists if twists is None else twists
     count = TRIAL_POINTS * min(8, max(1, len(source) // len(target)))
-    return _run(source.sample(count), target.cloud, target.patches.normals, stages, pose, twists)
+    return _run(source.sample(count), target.cloud, target.normals, stages, pose, twists)
 
 
 def finish(problem: Problem, pose: np.ndarray, twists: np.ndarray | None = None) -> list[Iteration]:
@@ -42,7 +42,7 @@ def finish(problem: Problem, pose: np.ndarray, twists: np.ndarray | None = None)
     (source, target), voxel = problem.judged, problem.voxel
     stage = Stage("medium", 12, 0.01 * voxel, 2 * voxel, "tukey", 0.6 * voxel)
     sample = source.sample(MEDIUM_POINTS)
-    history = _run(sample, target.cloud, target.patches.normals, [stage], pose, twists)
+    history = _run(sample, target.cloud, target.normals, [stage], pose, twists)
     if not history:
         return history
     pose = history[-1].transform
@@ -50,17 +50,15 @@ def finish(problem: Problem, pose: np.ndarray, twists: np.ndarray | None = None)
         OCTAVE * log2(min(max(NOISES * noise(problem, pose) / voxel, FINEST), 1))
     )
 
-    def fine_source() -> Level:
-        level = problem.source.level(step)
-        return source.lend(level, evenly(np.arange(len(level)), FINE_POINTS))
-
     def fine_target() -> tuple[Cloud, np.ndarray]:
         if (mesh := problem.target.mesh) is not None:
             return mesh, face_normals(mesh)
         level = target.lend(problem.target.level(step))
-        return level.cloud, level.patches.normals
+        return level.cloud, level.normals
 
-    sample, (surface, normals) = both(fine_source, fine_target)
+    sample, (surface, normals) = both(
+        lambda: source.lend(problem.source.level(step), FINE_POINTS), fine_target
+    )
     stage = Stage("fine", 10, 0.003 * voxel, NEAR * voxel, "cauchy")
     return history + _run(sample, surface, normals, [stage], pose, twists)
 
@@ -70,7 +68,7 @@ def noise(problem: Problem, pose: np.ndarray) -> float:
     (source, target), reach = problem.judged, NEAR * problem.voxel
     rows, gaps = nearest(source.sample(MEDIUM_POINTS).points, pose, target.cloud, reach)
     near = np.einsum("ij,ij->i", gaps, gaps) < reach * reach
-    across = np.einsum("ij,ij->i", gaps[near], target.patches.normals[rows[near], : problem.dim])
+    across = np.einsum("ij,ij->i", gaps[near], target.normals[rows[near], : problem.dim])
     return float(np.median(np.abs(across))) if len(across) else problem.voxel
 
 
@@ -83,7 +81,7 @@ def _run(
     twists: np.ndarray,
 ) -> list[Iteration]:
     match = nearest_within(source.cloud, target, stages[0].max_distance)
-    residual = ToSurface(twists, target, normals, source.patches.normals)
+    residual = ToSurface(twists, target, normals, source.normals)
     history: list[Iteration] = []
     for stage in stages:
         history += iterate(source.cloud, match, residual, stage, pose, source.weights)

@@ -10,9 +10,11 @@ from regot.evidence import Evidence
 
 FREE = 0.004  # Firmness below which a motion is free.
 MIRROR_LEAD = 1.1  # A mirrored pose that scores this many times the best shows a mirror image.
-LEAST_LEAD = 1.3
-CONVINCING = 0.25  # Of `confidence`.
-FEWEST_VOXELS = 20
+LEAST_LEAD, MOST_LEAD = 1.3, 20.0
+FEWEST_VOXELS = 20  # Any two clouds share this many somewhere.
+# What `confidence` divides by, each above the most that a wrong pose reached when it was set.
+CHANCE = {2: 250.0, 3: 0.2}
+FIRM = 0.08  # In 2-D, the firmness that takes more than one corner of a corridor.
 
 
 class Verdict(StrEnum):
@@ -46,7 +48,7 @@ def judge(contest: Contest, chosen: Candidate) -> Judgement:
     tied = next((rival for rival in rivals if rival.ties(chosen)), None)
     if rivals and not (tied and chosen.ties(tied) and _fits_well(evidence)):
         best = rivals[0]
-        if best.score > chosen.score and confidence(contest, best) >= CONVINCING:
+        if best.score > chosen.score and confidence(contest, best) >= 1:
             gap = contest.problem.gap(best.pose, chosen.pose) * contest.problem.target.frame.scale
             return _failed(
                 f"a pose {gap:.3g} away fits far better; let align search for it, with the "
@@ -61,7 +63,7 @@ def judge(contest: Contest, chosen: Candidate) -> Judgement:
             "alternative, and choose between them with init or picks.",
             (tied or rivals[0]).pose,
         )
-    if evidence.firmness[0] >= FREE and confidence(contest, chosen) >= CONVINCING:
+    if evidence.firmness[0] >= FREE and confidence(contest, chosen) >= 1:
         return Judgement(
             Verdict.OK,
             f"{overlap}, that surface fixes every motion, and no other pose comes close.",
@@ -94,26 +96,32 @@ def free_count(evidence: Evidence) -> int:
 
 
 def lead(contest: Contest, candidate: Candidate) -> float:
-    """The candidate's merit over its best rival's, up to 50."""
+    """The candidate's merit over its best rival's. No rival may just mean that few were tried."""
     rivals = contest.rivals(candidate)
-    return 1 / (0.02 + (rivals[0].merit / candidate.merit if rivals else 0))
+    return 1 / (1 / MOST_LEAD + (rivals[0].merit / candidate.merit if rivals else 0))
 
 
 def confidence(contest: Contest, candidate: Candidate) -> float:
-    """How far the pose stands out from the best that chance made of the same two scans."""
+    """How far the pose stands out from what chance makes of two scans; from 1 up, it is trusted."""
     evidence, ahead = candidate.evidence, lead(contest, candidate)
     mirror = contest.best_mirrored_score() / candidate.score
     if evidence.voxels < FEWEST_VOXELS or ahead < LEAST_LEAD or mirror > MIRROR_LEAD:
         return 0.0
-    both_ways = evidence.voxels / max(map(len, contest.problem.judged))
-    if evidence.coinciding >= 0.7 and both_ways >= 0.5 and evidence.agreement >= 0.9:
-        return max(1.0, ahead)  # The two are one surface, whole.
     if contest.problem.dim == 3:
-        return contest.consensus_share(candidate) * evidence.agreement * ahead
-    # In 2-D there are no features. Mirrored poses show what chance can do, bar a symmetric room.
-    if evidence.support < 0.1:
-        ahead = min(ahead, 1 / (0.02 + mirror))
-    return max(evidence.support, 0) ** 0.5 * evidence.voxels * ahead / 160
+        backing = contest.consensus_share(candidate)
+    else:  # With no features, size counts; a point in the other's free space counts much against.
+        free_space = max(1 - 3 * evidence.hollow / evidence.coinciding, 0)
+        backing = evidence.voxels * free_space * min(evidence.firmness[0] / FIRM, 1)
+        ahead = min(ahead, 1 / (1 / MOST_LEAD + mirror))  # Mirrored poses show chance at work too.
+    found = float(backing * evidence.agreement * ahead / CHANCE[contest.problem.dim])
+    return max(found, lead(contest, candidate)) if is_whole(contest, evidence) else found
+
+
+def is_whole(contest: Contest, evidence: Evidence) -> bool:
+    """Whether the two scans are one surface, and not just in part."""
+    of_larger = evidence.voxels / max(map(len, contest.problem.judged))
+    firm = contest.problem.dim == 3 or evidence.firmness[0] >= FIRM
+    return firm and evidence.coinciding >= 0.7 and of_larger >= 0.6 and evidence.agreement >= 0.9
 
 
 def _names(evidence: Evidence, free: int, dim: int) -> tuple[str, ...]:

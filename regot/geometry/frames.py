@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regot.geometry.poses import compose
+from regot.geometry.poses import compose, scale_of
 
 PROBES = 256  # Points that place the frame.
 
@@ -12,6 +12,7 @@ PROBES = 256  # Points that place the frame.
 class Frame(NamedTuple):
     centre: np.ndarray
     scale: float
+    flat: bool = False  # The file's points have a z, the same for all, and the working ones none.
 
     @classmethod
     def around(cls, points: np.ndarray) -> "Frame":
@@ -41,10 +42,13 @@ class Frames(NamedTuple):
     def inward(self, pose: np.ndarray) -> np.ndarray:
         linear, (source, target) = pose[:-1, :-1], self
         shift = (linear @ source.centre - target.centre + pose[:-1, -1]) / target.scale
-        return compose(linear * (source.scale / target.scale), shift)
+        dim = len(shift) - target.flat
+        return compose(linear[:dim, :dim] * (source.scale / target.scale), shift[:dim])
 
     def outward(self, pose: np.ndarray) -> np.ndarray:
         source, target = self
+        if target.flat:
+            pose = np.insert(np.insert(pose, 2, 0, axis=0), 2, [0, 0, scale_of(pose), 0], axis=1)
         linear = pose[:-1, :-1] * (target.scale / source.scale)
         return compose(
             linear, target.centre - linear @ source.centre + pose[:-1, -1] * target.scale

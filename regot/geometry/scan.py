@@ -1,6 +1,7 @@
 """A cloud made ready for registration: cleaned, in the working frame, thinned at any voxel size."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,16 @@ from regot.geometry.frames import Frame
 from regot.geometry.kdtree import Tracker, order_of
 from regot.geometry.mesh import sample_surface, twice_areas
 from regot.geometry.normals import Patches, patches_of
+from regot.geometry.sight import Sight, sight_of
 from regot.geometry.voxels import thin
 
 MAX_POINTS = 1_000_000  # More only repeat what the finest voxels already average.
 MESH_SAMPLES = 150_000
 OCTAVE = 4  # Voxel sizes lie on a ladder with this many steps to a doubling, so levels are reused.
-NEIGHBOURS = {2: 5, 3: 16}  # For a level's normals, by dimension.
+NEIGHBOURS = {2: 7, 3: 16}  # For a level's normals, by dimension.
 SPARSE = 0.5  # Where thinning would keep more than this share, it only blurs: keep the points.
+CURVE = 0.2  # A filled area's neighbourhoods are about 0.35 as thick as they are wide.
+DENSE = 4.0  # In voxels. The neighbours of a fully scanned surface lie within 2.3.
 STRAY = 1e9  # In working units. Anything farther is a marker for "no data", not a measurement.
 
 
@@ -33,7 +37,8 @@ class Level:
     cloud: Cloud
     weights: np.ndarray | None
     voxel: float
-    given: Patches | None = None  # Of a sample, which is too thin to fit its own.
+    given: np.ndarray | None = None  # The normals of a sample, which is too thin to fit its own.
+    sight: Sight | None = None
 
     def __len__(self) -> int:
         return len(self.cloud)
@@ -42,22 +47,46 @@ class Level:
     def points(self) -> np.ndarray:
         return self.cloud.points
 
+    @cached_property
+    def normals(self) -> np.ndarray:
+        """(n, 3), facing the sensor if it is known, and else the side to which the surface bulges."""
+        if self.given is not None:
+            return self.given
+        normals = self.patches.normals
+        return self.sight.facing(self.points, normals) if self.sight else normals
+
+    @cached_property
+    def sound(self) -> np.ndarray:
+        """Which normals are those of a surface. Far from a scanner, its lines lie so far apart that
+        a plane fits one line, or two walls; two scans agree on such ghosts if the scanner is put
+        back where it stood, which would make any corridor seem to fit there."""
+        if self.cloud.dim == 2:
+            return self.patches.roughness < CURVE * self.patches.radius
+        return self.patches.radius < DENSE * self.voxel
+
     @property
     def patches(self) -> Patches:
         neighbours = min(NEIGHBOURS[self.cloud.dim], max(len(self) // 8, self.cloud.dim + 1))
-        return self.given or patches_of(self.cloud, neighbours)
+        return patches_of(self.cloud, neighbours)
 
     def take(self, rows: np.ndarray) -> "Level":
         weights = None if self.weights is None else self.weights[rows]
-        patches = Patches(*(part[rows] for part in self.patches))
-        return Level(Cloud.adopt(self.points[rows]), weights, self.voxel, patches)
+        normals = self.normals.take(rows, axis=0)
+        return Level(
+            Cloud.adopt(self.points.take(rows, axis=0)), weights, self.voxel, normals, self.sight
+        )
 
-    def lend(self, finer: "Level", rows: np.ndarray | None = None) -> "Level":
-        """`finer`, or some rows of it, with this level's nearest planes: far cheaper than its own."""
-        cloud = finer.cloud if rows is None else Cloud.adopt(finer.points[rows])
-        weights = finer.weights if rows is None or finer.weights is None else finer.weights[rows]
-        near = _nearest_rows(cloud, self.cloud)
-        return Level(cloud, weights, finer.voxel, Patches(*(part[near] for part in self.patches)))
+    def lend(self, other: "Level", count: int | None = None) -> "Level":
+        """`other`, or `count` of its points, with this level's normals: cheaper than its own."""
+        cloud, weights = other.cloud, other.weights
+        if count is not None:
+            rows = evenly(np.arange(len(other)), count)
+            cloud, weights = (
+                Cloud.adopt(other.points[rows]),
+                None if weights is None else weights[rows],
+            )
+        normals = self.normals.take(_nearest_rows(cloud, self.cloud), axis=0)
+        return Level(cloud, weights, other.voxel, normals, self.sight)
 
     @derived
     def sample(self, count: int) -> "Level":
@@ -91,6 +120,10 @@ class Scan:
         """What distances are measured to."""
         return self.cloud if self.mesh is None else self.mesh
 
+    @cached_property
+    def sight(self) -> Sight | None:
+        return sight_of(self.cloud.points)
+
     @derived
     def _thinned(self, step: int) -> tuple[np.ndarray, np.ndarray | None]:
         return thin(self.cloud.points, voxel_at(step), self.weights)
@@ -103,7 +136,17 @@ class Scan:
     def level(self, step: int, thin_always: bool = False) -> Level:
         sparse = not thin_always and self.count(step) > SPARSE * len(self.cloud)
         points, weights = self._thinned(step - 4 * OCTAVE if sparse else step)
-        return Level(Cloud.adopt(np.array(points)), weights, voxel_at(step))
+        return Level(Cloud.adopt(np.array(points)), weights, voxel_at(step), None, self.sight)
+
+    @derived
+    def flattened(self) -> "Scan | None":
+        """The scan in 2-D, if it is one of curves that was saved with a constant z."""
+        points = self.cloud.points
+        if self.cloud.dim != 3 or self.mesh or np.ptp(points[:64, 2]) or np.ptp(points[:, 2]):
+            return None
+        centre = self.frame.centre + [0, 0, points[0, 2] * self.frame.scale]
+        scan = Scan(Frame(centre, self.frame.scale, True), Cloud(points[:, :2]), self.weights)
+        return scan if scan.level(-5 * OCTAVE, True).sound.mean() > 0.5 else None
 
     def rescaled(self, scale: float) -> "Scan":
         """The scan in a frame whose unit is `scale` of the file's."""
@@ -112,7 +155,7 @@ class Scan:
             return Cloud.adopt(cloud.points * (self.frame.scale / scale), faces=cloud.faces)
 
         mesh = None if self.mesh is None else resized(self.mesh)
-        return Scan(Frame(self.frame.centre, scale), resized(self.cloud), self.weights, mesh)
+        return Scan(self.frame._replace(scale=scale), resized(self.cloud), self.weights, mesh)
 
 
 def usable(

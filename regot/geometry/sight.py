@@ -15,6 +15,11 @@ class Sight(NamedTuple):
     bearings: np.ndarray  # Rising, and wrapped around at both ends.
     free: np.ndarray  # The range that is empty between each bearing and the next.
 
+    def facing(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
+        """(n, 3) `normals`, turned to the side from which the points were seen."""
+        away = ((points - self.sensor) * normals[:, :2]).sum(axis=1, keepdims=True) > 0
+        return np.where(away, -normals, normals)
+
     def passes_through(self, points: np.ndarray, margin: float) -> np.ndarray:
         """Which points lie where the beams went on for `margin` or more."""
         x, y = (points - self.sensor).T

@@ -4,6 +4,11 @@ import numpy as np
 
 from regot.jit import kernel, read_only
 
+OFFSETS = (
+    0.41,
+    0.47,
+    0.53,
+)  # Keep a plane through the centre, which is common, off the cells' walls.
 FIRST_GUESS = 1 << 14  # Cells; a table this size stays in the processor's cache.
 
 
@@ -32,11 +37,13 @@ def _accumulate(
     mask, cells = np.uint64(len(table) - 1), 0
     for i in range(np.uint64(len(points))):
         x, y, z = points[i, 0], points[i, 1], points[i, 2] if points.shape[1] == 3 else 0.0
-        # The offsets keep a plane through the centre, which is common, off the cells' walls.
         key = (
-            np.uint64(np.int64(np.floor(x * per_voxel + 0.41))) * np.uint64(0x9E3779B97F4A7C15)
-            + np.uint64(np.int64(np.floor(y * per_voxel + 0.47))) * np.uint64(0xC2B2AE3D27D4EB4F)
-            + np.uint64(np.int64(np.floor(z * per_voxel + 0.53))) * np.uint64(0xD6E8FEB86659FD93)
+            np.uint64(np.int64(np.floor(x * per_voxel + OFFSETS[0])))
+            * np.uint64(0x9E3779B97F4A7C15)
+            + np.uint64(np.int64(np.floor(y * per_voxel + OFFSETS[1])))
+            * np.uint64(0xC2B2AE3D27D4EB4F)
+            + np.uint64(np.int64(np.floor(z * per_voxel + OFFSETS[2])))
+            * np.uint64(0xD6E8FEB86659FD93)
         )
         slot = (key >> np.uint64(37)) & mask
         while table[slot, 1] and table[slot, 0] != np.int64(key):

@@ -22,8 +22,8 @@ CHUNKS = 4  # Each skips the seeds that its own cliques hold; more would repeat 
 
 def consensus_poses(
     source: np.ndarray, target: np.ndarray, voxel: float, motion: Motion, count: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Up to `count` poses and the matches that each explains, from matched (n, 6) oriented points."""
+) -> np.ndarray:
+    """Up to `count` poses from matched (n, 6) oriented points; first, those that explain most."""
     n, words = len(source), -(-len(source) // 64)
     matches = np.full((12, 64 * words), np.nan, np.float32)  # NaN is compatible with nothing.
     matches[:6, :n], matches[6:, :n] = source.T, target.T
@@ -40,7 +40,7 @@ def consensus_poses(
         in_chunks(_inliers, len(poses), 64, poses, source, target, INLIER * voxel, moments)
         moments = moments[moments[:, 3, 3] >= 3]
     moments = moments[np.argsort(-moments[:, 3, 3], kind="stable")]
-    return _fitted(moments, motion), moments[:, 3, 3]
+    return _fitted(moments, motion)
 
 
 def _fitted(moments: np.ndarray, motion: Motion) -> np.ndarray:
@@ -85,7 +85,7 @@ def _compatible(
         for j in range(0, matches.shape[1], WIDTH):
             p, q = _segment(matches, 0, i, j), _segment(matches, 6, i, j)
             slack, lean = LENGTH_SLACK + scale_slack * p[3], ANGLE_SLACK * p[3]
-            fits = (abs(p[3] - q[3]) < slack) & (TOO_CLOSE < p[3]) & (TOO_CLOSE < q[3])
+            fits = (abs(p[3] - q[3]) < slack) & (p[3] > TOO_CLOSE) & (q[3] > TOO_CLOSE)
             fits = fits & (abs(p[4] - q[4]) < lean) & (abs(p[5] - q[5]) < lean)
             fits = fits & (abs(p[6] - q[6]) < ANGLE_SLACK)
             if turning < 3:

@@ -61,7 +61,7 @@ def features_of(scan: Scan, step: int, normals_step: int) -> Features:
     level, fine = scan.level(step, True), scan.level(normals_step)
     tree = tree_of(level.cloud)
     points = level.points[tree.order]
-    normals = fine.patches.normals[nearest(points, np.eye(4), fine.cloud)[0]]
+    normals = fine.normals[nearest(points, np.eye(4), fine.cloud)[0]]
     own, blurred = np.zeros((2, len(points), SIZE), np.float32)
     inputs = level.voxel, *tree
     in_chunks(_histograms, len(points), CHUNK, *inputs, normals.astype(np.float32), own)

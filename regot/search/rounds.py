@@ -30,7 +30,7 @@ class Round:
     voters: int  # In 2-D.
 
 
-ROUNDS = Round(6, 1400, 6, 150), Round(3, 3000, 15, 300), Round(0, 5000, 18, 600)
+ROUNDS = Round(6, 1400, 6, 150), Round(3, 3000, 15, 300), Round(1, 5000, 18, 600)
 
 
 def search(contest: Contest, rng: np.random.Generator, mirrors: bool = True) -> Iterator[int]:
@@ -38,12 +38,14 @@ def search(contest: Contest, rng: np.random.Generator, mirrors: bool = True) -> 
     problem = contest.problem
     for number, plan in enumerate(ROUNDS):
         log.info("Searching for the pose, round %d", number + 1)
+        # A mirrored pose matters only if it beats the leader, and then it is not hard to find.
+        sides = (False, True) if mirrors and (number < 2 or problem.dim == 2) else (False,)
         propose = _by_features if problem.dim == 3 else _by_votes
-        proposals = propose(contest, plan, (False, True)[: 1 + mirrors])
+        proposals = propose(contest, plan, sides)
         for poses, voxel, count in proposals:
             _try(contest, poses, count, voxel)
         if number == 0:
-            for mirrored in (False, True)[: 1 + mirrors]:
+            for mirrored in sides:
                 _try(
                     contest,
                     axis_starts(problem, 1 if mirrored else 3, mirrored),
@@ -76,7 +78,7 @@ def _by_features(
             step -= 1
     if scans[0].count(step) * scans[1].count(step) > MOST_PRODUCT:
         return []
-    normals_step = problem.step - (0 if plan.offset else 3)
+    normals_step = problem.step - (2 if plan is ROUNDS[-1] else 0)
     source, target = parallel_map(lambda scan: features_of(scan, step, normals_step), scans)
     voxel = voxel_at(step)
 
@@ -84,7 +86,7 @@ def _by_features(
         own = source.mirrored() if mirrored else source
         rows, cols = match_features(own, target, plan.matches // (1 + mirrored))
         x, y = own.points[rows], target.points[cols]
-        poses = consensus_poses(x, y, voxel, problem.motion, 20 * plan.trials)[0]
+        poses = consensus_poses(x, y, voxel, problem.motion, 20 * plan.trials)
         if mirrored:
             return poses @ MIRROR, voxel, plan.trials // 3
         contest.add_matches(x[:, :3], y[:, :3], INLIER * voxel)

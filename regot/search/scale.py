@@ -10,7 +10,7 @@ from regot.verdict import confidence
 
 STEP = 2**0.25  # Features and consensus bear half of this.
 RUNGS = 9  # Either way from the ratio of the clouds' sizes, which partial overlap biases.
-FOUND = 2.0  # The confidence that ends the search.
+FOUND = 12.0  # The confidence that ends the search.
 
 
 def find_scale(problem: Problem, rng: np.random.Generator) -> tuple[float, np.ndarray]:

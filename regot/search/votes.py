@@ -10,21 +10,31 @@ from regot.threads import in_chunks
 
 PEAKS = 4  # Shifts kept at each turn: a corridor offers several.
 PARALLEL = 0.85  # The least cosine between the normals of two points that vote together.
-SIDE = 512  # The grid of votes wraps around, so that no extent has to be known.
+SIDE = 512
+WRAP = SIDE - 1  # The grid of votes wraps around, so that no extent has to be known.
 
 
 def voted_poses(source: Level, target: Level, motion: Motion, mirrored: bool) -> np.ndarray:
     """Poses, the most voted first."""
     flip = np.array([-1.0 if mirrored else 1.0, 1.0])
-    x = np.hstack([source.points / source.voxel * flip, source.patches.normals[:, :2] * flip])
-    y = np.hstack([target.points / target.voxel, target.patches.normals[:, :2]])
+    x = np.hstack([source.points / source.voxel * flip, source.normals[:, :2] * flip])
+    y = np.hstack([target.points / target.voxel, target.normals[:, :2]])
     # A turn may be off by half a step; that must move few points by more than a cell.
     reach = min(np.quantile(np.hypot(*points[:, :2].T), 0.8) for points in (x, y))
     turns = int(np.clip(2 * np.pi * reach / 1.5, 90, 720)) if motion.turning else 1
     # A wall fixes the shift across it alone, so points of a rare direction count for more.
     weights = ((x[:, 2:] @ x[:: -(-len(x) // 500), 2:].T) ** 8).mean(axis=1).clip(0.01) ** -0.5
     peaks = np.zeros((turns, PEAKS, 3))
-    in_chunks(_vote, turns, 32, read_only(x), read_only(y), weights, peaks)
+    in_chunks(
+        _vote,
+        turns,
+        32,
+        read_only(x),
+        read_only(y),
+        weights,
+        bool(source.sight and target.sight),
+        peaks,
+    )
     poses = []
     for index in np.argsort(-peaks[:, :, 2], axis=None, kind="stable"):
         turn, rank = divmod(int(index), PEAKS)
@@ -37,7 +47,13 @@ def voted_poses(source: Level, target: Level, motion: Motion, mirrored: bool) ->
 
 @kernel
 def _vote(
-    start: int, stop: int, x: np.ndarray, y: np.ndarray, weights: np.ndarray, peaks: np.ndarray
+    start: int,
+    stop: int,
+    x: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    facing: bool,
+    peaks: np.ndarray,
 ) -> None:
     """Fill `peaks` with each turn's best shifts and their votes. A vote covers 2×2 cells."""
     grid, cells = np.empty((SIDE, SIDE), np.float32), np.empty((len(x) * len(y), 2), np.int64)
@@ -51,22 +67,23 @@ def _vote(
             px, py = cos * x[i, 0] - sin * x[i, 1], sin * x[i, 0] + cos * x[i, 1]
             nx, ny = cos * x[i, 2] - sin * x[i, 3], sin * x[i, 2] + cos * x[i, 3]
             for j in range(len(y)):
-                if abs(nx * y[j, 2] + ny * y[j, 3]) > PARALLEL:
+                parallel = nx * y[j, 2] + ny * y[j, 3]
+                if (parallel if facing else abs(parallel)) > PARALLEL:
                     a, b = np.int64(np.floor(y[j, 0] - px)), np.int64(np.floor(y[j, 1] - py))
                     cells[count, 0], cells[count, 1] = a, b
                     count += 1
                     for k in range(4):
-                        grid[(a + (k & 1)) % SIDE, (b + (k >> 1)) % SIDE] += weights[i]
+                        grid[(a + (k & 1)) & WRAP, (b + (k >> 1)) & WRAP] += weights[i]
         for rank in range(PEAKS):
             best, best_a, best_b = 0.0, 0, 0
             for vote in range(count):
                 a, b = cells[vote, 0], cells[vote, 1]
-                if grid[a % SIDE, b % SIDE] > best:
-                    best, best_a, best_b = grid[a % SIDE, b % SIDE], a, b
+                if grid[a & WRAP, b & WRAP] > best:
+                    best, best_a, best_b = grid[a & WRAP, b & WRAP], a, b
             peaks[turn, rank, 0], peaks[turn, rank, 1], peaks[turn, rank, 2] = best_a, best_b, best
             for a in range(best_a - 2, best_a + 3):
                 for b in range(best_b - 2, best_b + 3):
-                    grid[a % SIDE, b % SIDE] = 0
+                    grid[a & WRAP, b & WRAP] = 0
         for vote in range(count):
             for k in range(4):
-                grid[(cells[vote, 0] + (k & 1)) % SIDE, (cells[vote, 1] + (k >> 1)) % SIDE] = 0
+                grid[(cells[vote, 0] + (k & 1)) & WRAP, (cells[vote, 1] + (k >> 1)) & WRAP] = 0
