@@ -52,7 +52,7 @@ def align(
             surface. Pass the same `Cloud` as the target again to reuse the work done on it.
         matcher: "auto", for any start and partial overlap; or "nn", "ot", "swgg", "gaussian" or a
             `Matcher`, for the ICP loop with that matcher from several starts.
-        init: "auto" searches, and the pose as given wins a tie. A matrix starts there and stays local.
+        init: "auto" searches, and the pose as given wins a tie. From a matrix it stays local.
         motion: "rigid", "yaw", "translation" or "similarity".
         refine: End with robust ICP on the surfaces. `False` returns the matcher's own pose.
         seed: For every sample drawn.

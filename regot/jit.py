@@ -8,9 +8,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
-from numba.core import caching
+from numba import njit
+from numba.core import caching, config
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -31,7 +31,7 @@ def _say_once(level: int, message: str) -> None:
 
 class _Cache(caching.FunctionCache):
     def _index_key(self, *arguments: Any) -> Any:
-        return super()._index_key(*arguments), _STAMP, numba.config.BOUNDSCHECK
+        return super()._index_key(*arguments), _STAMP, config.BOUNDSCHECK  # type: ignore[attr-defined]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)  # numba would load its whole compiler here, for 0.2 s.
@@ -53,10 +53,9 @@ class _Cache(caching.FunctionCache):
 
 
 def _compiled(function: Function, cached: bool = True, **options: Any) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
-        function
-    )
-    if cached and not numba.config.DISABLE_JIT:
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled: Any = njit(**options)(function)
+    if cached:
         try:
             compiled._cache = _Cache(function)
         except RuntimeError:
@@ -85,6 +84,6 @@ def inline(function: Function) -> Function:
 
 def read_only(array: Any, dtype: type = float) -> np.ndarray:
     """`array`, C-ordered and read-only: each other kind of array would compile a kernel again."""
-    view = np.ascontiguousarray(array, dtype).view()
+    view: np.ndarray = np.ascontiguousarray(array, dtype).view()
     view.setflags(write=False)
     return view

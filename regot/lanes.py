@@ -1,7 +1,7 @@
 """Sixteen float32 values that a kernel treats as one, so that it uses the vector units.
 
 numba vectorises plain loops only, and a tree search is not one. `Lanes` is an LLVM vector with
-`+ - * /`, `<` and the functions below; a number mixes in as sixteen copies of itself.
+`+ - * /`, `< >` and the functions below; a number mixes in as sixteen copies of itself.
 """
 
 import operator
@@ -9,9 +9,9 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
 
@@ -19,6 +19,8 @@ _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
 
 Lanes = Any  # For annotations: these values exist inside kernels alone.
+# Kernels call an intrinsic without its first argument.
+intrinsic: Callable[[Any], Any] = extending.intrinsic
 
 
 class _Vector(types.Type):
@@ -34,6 +36,13 @@ class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _Vector) -> None:
         flags = ir.VectorType(ir.IntType(1), WIDTH)
         super().__init__(manager, kind, _FLOATS if kind == _lanes else flags)
+
+
+_OPERANDS: dict[int, list[tuple[Any, ...]]] = {
+    1: [(_Vector,)],
+    2: [(_Vector, _Vector), (_Vector, types.Number), (types.Number, _Vector)],
+    3: [(_Vector, types.Any, types.Any)],
+}
 
 
 def _repeat(builder: Any, value: Any) -> Any:
@@ -61,11 +70,7 @@ def _define(function: Any, result: Any, emit: Callable[..., Any], arity: int = 2
 
     typers = lambda a: typed(a), lambda a, b: typed(a, b), lambda a, b, c: typed(a, b, c)
     type_callable(function)(lambda _: typers[arity - 1])
-    for kinds in {
-        1: [(_Vector,)],
-        2: [(_Vector, _Vector), (_Vector, types.Number), (types.Number, _Vector)],
-        3: [(_Vector, types.Any, types.Any)],
-    }[arity]:
+    for kinds in _OPERANDS[arity]:
         lower_builtin(function, *kinds)(lower)
     return function
 
@@ -93,6 +98,7 @@ for _plain, _in_place, _name in (
     _define(_plain, _lanes, _arithmetic(_name))
     _define(_in_place, _lanes, _arithmetic(_name))
 _define(operator.lt, _mask, lambda builder, a, b: builder.fcmp_ordered("<", a, b))
+_define(operator.gt, _mask, lambda builder, a, b: builder.fcmp_ordered(">", a, b))
 _define(operator.and_, _mask, lambda builder, a, b: builder.and_(a, b))
 _define(abs, _lanes, _call("fabs"), 1)
 

@@ -61,24 +61,29 @@ def figures(source: Scan, target: Scan, pose: np.ndarray, reach: float, seed: in
     )
 
 
-def spacing(cloud: Cloud) -> float:
-    """The median distance from a point to its nearest neighbour."""
+def spacings(cloud: Cloud) -> list[float]:
+    """The quartiles of the distance from a point to its nearest neighbour."""
     if cloud.dim <= 3:
-        return float(np.median(patches_of(cloud, 2).radius))
-    from scipy.spatial import KDTree
+        gaps = patches_of(cloud, 2).radius
+    else:
+        from scipy.spatial import KDTree
 
-    some = cloud.points[:: -(-len(cloud) // 1000)]
-    return float(np.median(KDTree(cloud.points).query(some, 2)[0][:, 1]))
+        gaps = KDTree(cloud.points).query(cloud.points[:: -(-len(cloud) // 1000)], 2)[0][:, 1]
+    return np.quantile(gaps, [0.25, 0.5, 0.75]).tolist()
 
 
 def same_points(source: Scan, target: Scan, pose: np.ndarray) -> bool:
-    """Whether the source is a copy of target points, nine in ten, in a way that fixes the pose."""
+    """Whether nine source points in ten land on target points, as no other pose could put them."""
     points = move(_samples(source, target, 300, 0)[0], pose)
-    spread = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
-    if len(spread) <= points.shape[1] - 1 or spread[-1] <= 1e-3 * spread[0] or target.mesh:
+    spread = np.linalg.svd(points - points.mean(axis=0), compute_uv=False) / len(points) ** 0.5
+    if len(points) <= 2 * len(spread) or spread[-1] <= 1e-3 * spread[0] or target.mesh:
         return False
     gap = np.quantile(distances_to(target.cloud, points), 0.9)
-    return bool(gap < 0.02 * spread[0] / len(points) ** 0.5 and gap < 0.1 * spacing(target.cloud))
+    if gap > 0.01 * spread[0]:
+        return False
+    low, median, high = spacings(target.cloud)
+    on_lattice = min(median - low, high - median) < 0.01 * median  # It meets itself at every cell.
+    return bool(gap < 0.05 * median) and not on_lattice
 
 
 def divergence(source: Scan, target: Scan, pose: np.ndarray, seed: int) -> float:

@@ -6,18 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from regot import metrics
+from regot.contact import NEAR
 from regot.contest import Candidate, Contest
 from regot.engine.icp import Iteration
-from regot.evidence import NEAR, gather
+from regot.evidence import gather
 from regot.geometry.poses import scale_of
 from regot.matchers import Matcher
 from regot.problem import Problem
-from regot.refine import finish, noise, settle
+from regot.refine import finish, settle
 from regot.result import Assessment
 from regot.search.rounds import search
 from regot.search.scale import find_scale
 from regot.search.shapes import axis_starts, run_matcher
-from regot.verdict import Judgement, Verdict, confidence, free_count, judge
+from regot.verdict import Judgement, Verdict, confidence, free_count, judge, near_miss
 
 log = logging.getLogger("regot")
 
@@ -26,6 +27,8 @@ FINAL_SAMPLE = 3000  # Points of each scan on which the refined pose is weighed.
 # round, this confidence, and in 3-D this share of the feature matches times the agreement.
 SURE = (4.0, 0.12), (2.0, 0.04)
 AXIS_STARTS = 4
+CLOSE = 0.6  # Of the leader's score: a rival this close is refined too.
+STAYS = 0.3  # Of the leader's overlap: enough for the pose as given, where sliding only adds more.
 SAME_POINTS = Judgement(Verdict.OK, "The source's points land on the target's own points.")
 
 
@@ -113,65 +116,50 @@ def _refined(contest: Contest, among: list[Candidate] | None) -> Candidate:
     leader = contest.leader(among)
     if free_count(leader.evidence):
         return _held(contest, among)
-    done: list[Candidate] = []
-    for candidate in (
-        leader,
-        *[c for c in contest.rivals(leader) if c.score > 0.6 * leader.score][:2],
-    ):
-        _finish(contest, candidate, candidate.history, None)
-        done += [candidate] if among is None or candidate in among else []
-    return contest.leader(done)
+    close = [each for each in contest.rivals(leader) if each.score > CLOSE * leader.score]
+    finalists = [leader, *close[:2]]
+    for each in finalists:
+        _finish(contest, each, None)
+    return contest.leader([each for each in finalists if among is None or each in among])
 
 
 def _held(contest: Contest, among: list[Candidate] | None) -> Candidate:
-    """Fit again with the free motions locked, from the pose as given if that reaches the surface."""
+    """Fit again with the free motions locked, from the pose as given if that finds the surface."""
     problem, leader = contest.problem, contest.leader(among)
     stayed = (
         each
         for each in among or contest.candidates
         if each.start is contest.given
         and free_count(each.evidence)
-        and each.ties(leader, 0.3)
+        and each.ties(leader, STAYS)
         and problem.gap(each.pose, each.start) < contest.wide * problem.voxel
     )
     chosen = next(stayed, leader)
     twists = np.ascontiguousarray(chosen.evidence.motions[:, free_count(chosen.evidence) :])
     earlier = [each for each in chosen.history if each.stage == "matcher"]
-    _finish(contest, chosen, earlier + settle(problem, chosen.start, chosen.reach, twists), twists)
+    chosen.history = earlier + settle(problem, chosen.start, chosen.reach, twists)
+    _finish(contest, chosen, twists)
     return chosen
 
 
-def _finish(
-    contest: Contest, candidate: Candidate, history: list[Iteration], twists: np.ndarray | None
-) -> None:
-    candidate.history = history
-    candidate.history = history + finish(contest.problem, candidate.pose, twists)
+def _finish(contest: Contest, candidate: Candidate, twists: np.ndarray | None) -> None:
+    candidate.history += finish(contest.problem, candidate.pose, twists)
     candidate.evidence = gather(contest.problem, candidate.pose, FINAL_SAMPLE)
     contest.enter(candidate)
 
 
 def _assessment(contest: Contest, chosen: Candidate, pose: np.ndarray) -> Assessment:
     """Of `pose`, which is `chosen` before or after it was refined."""
-    problem = contest.problem
-    judgement, unit = judge(contest, chosen), problem.target.frame.scale
-    if judgement.verdict != Verdict.FAILED and (gap := problem.gap(pose, chosen.pose)):
-        # Within the noise of the best fit, unless that is large beside the source itself.
-        slack = min(
-            max(5 * noise(problem, chosen.pose), 0.1 * problem.voxel), 0.02 * problem.radius
-        )
-        if gap > slack:
-            reason = f"The surfaces fit best {gap * unit:.3g} from this pose; refine it with align, as its init."
-            judgement = Judgement(Verdict.FAILED, reason)
-    if judgement.verdict == Verdict.FAILED and metrics.same_points(
-        problem.source, problem.target, pose
-    ):
+    problem, judgement = contest.problem, judge(contest, chosen)
+    source, target = problem.source, problem.target
+    if judgement.verdict != Verdict.FAILED and pose is not chosen.pose:
+        judgement = near_miss(problem, pose, chosen.pose) or judgement
+    if judgement.verdict == Verdict.FAILED and metrics.same_points(source, target, pose):
         judgement = SAME_POINTS
     if judgement.alternative is not None:
         judgement = replace(judgement, alternative=problem.frames.outward(judgement.alternative))
-    covariance = metrics.covariance(
-        chosen.evidence, len(judgement.free_motions), problem.target.frame
-    )
-    return Assessment(problem.source, problem.target, judgement, covariance, NEAR * problem.voxel)
+    covariance = metrics.covariance(chosen.evidence, len(judgement.free_motions), target.frame)
+    return Assessment(source, target, judgement, covariance, NEAR * problem.voxel)
 
 
 def _assess_points(problem: Problem, transform: np.ndarray) -> Assessment:
@@ -184,4 +172,4 @@ def _assess_points(problem: Problem, transform: np.ndarray) -> Assessment:
     )
     if metrics.same_points(source, target, problem.frames.inward(transform)):
         judgement = SAME_POINTS
-    return Assessment(source, target, judgement, None, NEAR * metrics.spacing(target.cloud))
+    return Assessment(source, target, judgement, None, NEAR * metrics.spacings(target.cloud)[1])

@@ -38,18 +38,15 @@ class Problem:
         scans = self.source, self.target
 
         def kept(step: int) -> list[float]:
-            return [scan.count(step) / (MOST_KEPT * _distinct(scan)) for scan in scans]
+            return [scan.count(step) / (MOST_KEPT * scan.distinct) for scan in scans]
 
         def excess(step: int) -> float:
             counts = parallel_map(lambda scan: scan.count(step), scans)
-            sparse = max(kept(step))
-            if (
-                self.dim == 2
-            ):  # A sweep's far points are sparse but exact: meet its partner halfway.
-                sparse = max(prod(kept(step)) ** 0.5, *kept(step + OCTAVE * 3 // 2))
-            return max(
-                prod(counts) ** 0.5 / JUDGED_VOXELS[self.dim], sparse, max(counts) / MOST_VOXELS
-            )
+            limits = kept(step)
+            if self.dim == 2:  # A sweep's far points are sparse but exact: meet the other halfway.
+                limits = [prod(limits) ** 0.5, *kept(step + OCTAVE * 3 // 2)]
+            mean = prod(counts) ** 0.5
+            return max(mean / JUDGED_VOXELS[self.dim], max(counts) / MOST_VOXELS, *limits)
 
         # A surface has four times the voxels at half the size. Aim by that, then bisect.
         fine, coarse, step = -30 * OCTAVE, 30 * OCTAVE, -4 * OCTAVE
@@ -104,10 +101,3 @@ class Problem:
     def at_scale(self, factor: float) -> "Problem":
         """The problem in frames where a pose that scales the source by `factor` has scale 1."""
         return replace(self, source=self.source.rescaled(self.target.frame.scale / factor))
-
-
-def _distinct(scan: Scan) -> int:
-    """How many points are not copies of another, where that could limit the voxel."""
-    if scan.count(-4 * OCTAVE) > 40 and len(scan.cloud) > 100_000:
-        return len(scan.cloud)
-    return scan.count(-16 * OCTAVE)

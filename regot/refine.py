@@ -4,9 +4,9 @@ from math import log2
 
 import numpy as np
 
+from regot.contact import NEAR
 from regot.engine.icp import Iteration, Stage, iterate
 from regot.engine.residuals import ToSurface
-from regot.evidence import NEAR
 from regot.geometry.cloud import Cloud
 from regot.geometry.kdtree import nearest
 from regot.geometry.mesh import face_normals
@@ -50,15 +50,12 @@ def finish(problem: Problem, pose: np.ndarray, twists: np.ndarray | None = None)
         OCTAVE * log2(min(max(NOISES * noise(problem, pose) / voxel, FINEST), 1))
     )
 
-    def fine_target() -> tuple[Cloud, np.ndarray]:
-        if (mesh := problem.target.mesh) is not None:
-            return mesh, face_normals(mesh)
-        level = target.lend(problem.target.level(step))
-        return level.cloud, level.normals
-
-    sample, (surface, normals) = both(
-        lambda: source.lend(problem.source.level(step), FINE_POINTS), fine_target
+    sample, fine = both(
+        lambda: source.lend(problem.source.level(step), FINE_POINTS),
+        lambda: target if problem.target.mesh else target.lend(problem.target.level(step)),
     )
+    mesh = problem.target.mesh
+    surface, normals = (mesh, face_normals(mesh)) if mesh else (fine.cloud, fine.normals)
     stage = Stage("fine", 10, 0.003 * voxel, NEAR * voxel, "cauchy")
     return history + _run(sample, surface, normals, [stage], pose, twists)
 

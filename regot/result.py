@@ -45,7 +45,7 @@ class Assessment:
 
 
 class Registration:
-    """A pose, whether to trust it, and its figures. The costly ones are worked out when first read."""
+    """A pose, whether to trust it, and its figures. Costly ones are worked out when first read."""
 
     def __init__(
         self,

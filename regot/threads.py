@@ -1,7 +1,7 @@
 """One thread pool for the kernels, safe from several threads and across a fork.
 
 numba's own threading layers are not: OpenMP hangs a forked child and workqueue aborts on two
-callers. So kernels release the GIL, and run here over chunks that do not depend on the thread count.
+callers. So kernels release the GIL, and run here over chunks that no thread count changes.
 """
 
 import os

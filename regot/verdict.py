@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from math import prod
 
 import numpy as np
 
 from regot.contest import Candidate, Contest
 from regot.evidence import Evidence
+from regot.problem import JUDGED_VOXELS, Problem
+from regot.refine import noise
 
 FREE = 0.004  # Firmness below which a motion is free.
 MIRROR_LEAD = 1.1  # A mirrored pose that scores this many times the best shows a mirror image.
@@ -35,7 +38,7 @@ class Judgement:
 def judge(contest: Contest, chosen: Candidate) -> Judgement:
     evidence, rivals = chosen.evidence, contest.rivals(chosen)
     overlap = f"{min(evidence.coinciding, 1):.0%} of the smaller scan lies on the other"
-    if evidence.near == 0:
+    if evidence.close == 0:
         return _failed("no source point comes near the target; check that the scans overlap")
     if free := free_count(evidence):
         names = _names(evidence, free, contest.problem.dim)
@@ -54,13 +57,13 @@ def judge(contest: Contest, chosen: Candidate) -> Judgement:
                 f"a pose {gap:.3g} away fits far better; let align search for it, with the "
                 "default matcher and no init"
             )
-    if contest.best_mirrored_score() > MIRROR_LEAD * chosen.score and _mirror_fits(contest):
+    if _mirror_wins(contest, chosen) and _mirror_fits(contest):
         return _failed("the source fits better as a mirror image; check for a flipped axis")
     if _fits_well(evidence) and (tied or lead(contest, chosen) < LEAST_LEAD):
         return Judgement(
             Verdict.AMBIGUOUS,
-            "A distinct pose fits about as well, as on a symmetric or repetitive shape; compare the "
-            "alternative, and choose between them with init or picks.",
+            "A distinct pose fits about as well, as on a symmetric or repetitive shape; compare "
+            "the alternative, and choose between them with init or picks.",
             (tied or rivals[0]).pose,
         )
     if evidence.firmness[0] >= FREE and confidence(contest, chosen) >= 1:
@@ -74,12 +77,27 @@ def judge(contest: Contest, chosen: Candidate) -> Judgement:
     )
 
 
+def near_miss(problem: Problem, pose: np.ndarray, fitted: np.ndarray) -> Judgement | None:
+    """A failure, if `pose` is farther from the best fit than noise and the source's size allow."""
+    slack = min(max(5 * noise(problem, fitted), 0.1 * problem.voxel), 0.02 * problem.radius)
+    if (gap := problem.gap(pose, fitted)) <= slack:
+        return None
+    gap *= problem.target.frame.scale
+    return _failed(f"the surfaces fit best {gap:.3g} from this pose; give it to align as the init")
+
+
 def _failed(why: str) -> Judgement:
     return Judgement(Verdict.FAILED, f"{why[0].upper()}{why[1:]}.")
 
 
 def _fits_well(evidence: Evidence) -> bool:
     return evidence.coinciding >= 0.35 and evidence.agreement >= 0.75
+
+
+def _mirror_wins(contest: Contest, candidate: Candidate) -> bool:
+    """On a symmetric shape the two scores differ by sampling alone, and more on few voxels."""
+    sampling = 7 / max(candidate.evidence.voxels, 200) ** 0.5 if contest.problem.dim == 3 else 0
+    return contest.best_mirrored_score() > max(MIRROR_LEAD, 1 + sampling) * candidate.score
 
 
 def _mirror_fits(contest: Contest) -> bool:
@@ -105,10 +123,12 @@ def confidence(contest: Contest, candidate: Candidate) -> float:
     """How far the pose stands out from what chance makes of two scans; from 1 up, it is trusted."""
     evidence, ahead = candidate.evidence, lead(contest, candidate)
     mirror = contest.best_mirrored_score() / candidate.score
-    if evidence.voxels < FEWEST_VOXELS or ahead < LEAST_LEAD or mirror > MIRROR_LEAD:
+    if evidence.voxels < FEWEST_VOXELS or ahead < LEAST_LEAD or _mirror_wins(contest, candidate):
         return 0.0
     if contest.problem.dim == 3:
-        backing = contest.consensus_share(candidate)
+        # In a sparse cloud a descriptor spans much of the whole, and chance explains more matches.
+        detail = prod(map(len, contest.problem.judged)) ** 0.5 / JUDGED_VOXELS[3]
+        backing = contest.consensus_share(candidate) * min(detail, 1)
     else:  # With no features, size counts; a point in the other's free space counts much against.
         free_space = max(1 - 3 * evidence.hollow / evidence.coinciding, 0)
         backing = evidence.voxels * free_space * min(evidence.firmness[0] / FIRM, 1)

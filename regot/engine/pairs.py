@@ -87,7 +87,7 @@ def _measure(
 @inline
 def _move(
     points: np.ndarray,
-    row: int,
+    row: np.uint64,
     pose: np.ndarray,
     matched: np.ndarray,
     moved: np.ndarray,

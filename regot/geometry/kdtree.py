@@ -4,7 +4,7 @@ Points are float32, so they must be centred. In 2-D, z is 0. Searches are fastes
 follow one another lie close together, as they do in the order of a tree of their own.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -157,7 +157,7 @@ def next_leaf(
     top: int,
     packet: np.ndarray,
     bound: Lanes,
-) -> tuple[int, int, int]:
+) -> tuple[Any, Any, int]:
     """Walk to the next leaf within a lane's squared `bound` of that lane's point in `packet`.
 
     Start with `stack[0] = 0` and `top = 1`. Returns the leaf's start and stop and the new top;
@@ -217,6 +217,7 @@ def _track(
 ) -> None:
     packet, found = np.empty((4, WIDTH), np.float32), np.empty((2, WIDTH), np.int32)
     stack, stale = np.empty(DEPTH, np.int32), np.empty(stop - start + 1, np.int32)
+    i: Any  # Unsigned, which spares the test for a negative index.
     solid, count = source.shape[1] == 3, np.uint64(0)
     for i in range(np.uint64(start), np.uint64(stop)):
         x, y, z = place(source, i, pose)

@@ -136,7 +136,7 @@ def _closest(
                     + (y - faces[j, 0, 1]) * ny
                     + (z - faces[j, 0, 2]) * nz
                 )
-                better = (spread(0) < inside) & (h * h < best)
+                better = (inside > 0) & (h * h < best)
                 gx, gy, gz = (
                     pick(better, h * nx, gx),
                     pick(better, h * ny, gy),

@@ -19,6 +19,7 @@ from regot.geometry.voxels import thin
 MAX_POINTS = 1_000_000  # More only repeat what the finest voxels already average.
 MESH_SAMPLES = 150_000
 OCTAVE = 4  # Voxel sizes lie on a ladder with this many steps to a doubling, so levels are reused.
+SAME = -16 * OCTAVE  # The step at which only copies of a point share a voxel.
 NEIGHBOURS = {2: 7, 3: 16}  # For a level's normals, by dimension.
 SPARSE = 0.5  # Where thinning would keep more than this share, it only blurs: keep the points.
 CURVE = 0.2  # A filled area's neighbourhoods are about 0.35 as thick as they are wide.
@@ -49,7 +50,7 @@ class Level:
 
     @cached_property
     def normals(self) -> np.ndarray:
-        """(n, 3), facing the sensor if it is known, and else the side to which the surface bulges."""
+        """(n, 3), facing the sensor if it is known, or else the way that the surface bulges."""
         if self.given is not None:
             return self.given
         normals = self.patches.normals
@@ -132,9 +133,17 @@ class Scan:
         """How many voxels are occupied."""
         return len(self._thinned(step)[0])
 
+    @cached_property
+    def distinct(self) -> int:
+        """How many points are not copies of another. A sample spares most clouds the count."""
+        some = self.cloud.points[:: -(-len(self.cloud) // 20_000)]
+        if len(thin(some, voxel_at(SAME))[0]) > 0.9 * len(some):
+            return len(self.cloud)
+        return self.count(SAME)
+
     @derived
     def level(self, step: int, thin_always: bool = False) -> Level:
-        sparse = not thin_always and self.count(step) > SPARSE * len(self.cloud)
+        sparse = not thin_always and self.count(step) > SPARSE * self.distinct
         points, weights = self._thinned(step - 4 * OCTAVE if sparse else step)
         return Level(Cloud.adopt(np.array(points)), weights, voxel_at(step), None, self.sight)
 
@@ -144,7 +153,7 @@ class Scan:
         points = self.cloud.points
         if self.cloud.dim != 3 or self.mesh or np.ptp(points[:64, 2]) or np.ptp(points[:, 2]):
             return None
-        centre = self.frame.centre + [0, 0, points[0, 2] * self.frame.scale]
+        centre = self.frame.centre + np.array([0, 0, points[0, 2] * self.frame.scale])
         scan = Scan(Frame(centre, self.frame.scale, True), Cloud(points[:, :2]), self.weights)
         return scan if scan.level(-5 * OCTAVE, True).sound.mean() > 0.5 else None
 

@@ -15,7 +15,7 @@ FIRST_GUESS = 1 << 14  # Cells; a table this size stays in the processor's cache
 def thin(
     points: np.ndarray, voxel: float, weights: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """The centroids of finite 2-D or 3-D points, in order of first sight, and their mean weights."""
+    """The centroids of finite 2-D or 3-D points, in order of first sight, and mean weights."""
     inputs = read_only(points), read_only(np.empty(0) if weights is None else weights), 1 / voxel
     capacity = min(FIRST_GUESS, len(points))
     while True:
@@ -33,7 +33,7 @@ def thin(
 def _accumulate(
     points: np.ndarray, weights: np.ndarray, per_voxel: float, table: np.ndarray, sums: np.ndarray
 ) -> tuple[int, int]:
-    """Sum x, y, z, weight and 1 by cell, until `sums` is full. Returns the cells and points done."""
+    """Sum x, y, z, weight and 1 by cell, until `sums` is full. Returns cells and points done."""
     mask, cells = np.uint64(len(table) - 1), 0
     for i in range(np.uint64(len(points))):
         x, y, z = points[i, 0], points[i, 1], points[i, 2] if points.shape[1] == 3 else 0.0
@@ -50,7 +50,7 @@ def _accumulate(
             slot = (slot + np.uint64(1)) & mask
         if not table[slot, 1]:
             if cells == len(sums):
-                return cells, np.int64(i)
+                return cells, int(np.int64(i))
             cells += 1
             table[slot, 0], table[slot, 1] = np.int64(key), cells
         cell = np.uint64(table[slot, 1] - 1)

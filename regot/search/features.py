@@ -72,11 +72,11 @@ def features_of(scan: Scan, step: int, normals_step: int) -> Features:
 
 
 def match_features(source: Features, target: Features, limit: int) -> tuple[np.ndarray, np.ndarray]:
-    """Rows of each that are the other's most alike, one way or both; at most `limit`, best first."""
+    """Rows of each, one the most alike to the other; at most `limit` pairs, the best first."""
     n, m = len(source.points), len(target.points)
-    columns = np.zeros((-(-m // WIDTH), WIDTH, SIZE), np.float32)
-    columns.reshape(-1, SIZE)[:m] = target.descriptors
-    columns = np.ascontiguousarray(columns.transpose(0, 2, 1)).reshape(-1, WIDTH)
+    blocks = np.zeros((-(-m // WIDTH), WIDTH, SIZE), np.float32)
+    blocks.reshape(-1, SIZE)[:m] = target.descriptors
+    columns = np.ascontiguousarray(blocks.transpose(0, 2, 1)).reshape(-1, WIDTH)
 
     def search(start: int, stop: int) -> tuple[np.ndarray, ...]:
         shapes = (stop - start + 3, WIDTH), (len(columns) // SIZE, WIDTH)
@@ -147,7 +147,7 @@ def _histograms(
                 for j in range(np.uint64(low), np.uint64(high)):
                     dx, dy, dz = points[j, 0] - x, points[j, 1] - y, points[j, 2] - z
                     square = dx * dx + dy * dy + dz * dz
-                    inside = (square < bound) & (spread(0) < square)
+                    inside = (square < bound) & (square > 0)
                     lanes = bits(inside) & live
                     if not lanes:
                         continue

@@ -19,6 +19,7 @@ log = logging.getLogger("regot")
 
 MIRROR = np.diag([-1.0, 1, 1, 1])
 FEWEST_VOXELS = 900  # Features on fewer see too much of the cloud at once.
+AXIS_ERROR = 3  # In voxels: how far off a pose from whole shapes is taken to be.
 MOST_PRODUCT = 4e8  # Of the two clouds' voxels, which is what matching them costs.
 
 
@@ -41,22 +42,15 @@ def search(contest: Contest, rng: np.random.Generator, mirrors: bool = True) -> 
         # A mirrored pose matters only if it beats the leader, and then it is not hard to find.
         sides = (False, True) if mirrors and (number < 2 or problem.dim == 2) else (False,)
         propose = _by_features if problem.dim == 3 else _by_votes
-        proposals = propose(contest, plan, sides)
-        for poses, voxel, count in proposals:
+        for poses, voxel, count in propose(contest, plan, sides):
             _try(contest, poses, count, voxel)
-        if number == 0:
-            for mirrored in sides:
-                _try(
-                    contest,
-                    axis_starts(problem, 1 if mirrored else 3, mirrored),
-                    1 if mirrored else 2,
-                    3 * problem.voxel,
-                )
-        if number == 1:
+        if number == 0:  # A whole shape may have no features. Its axes also show its symmetries.
+            _try(contest, axis_starts(problem, 3), 2, AXIS_ERROR * problem.voxel)
+            _try(contest, axis_starts(problem, mirrors, True), 1, AXIS_ERROR * problem.voxel)
+        if number == 1:  # Transport sees all of such a shape at once, and mends its axes.
             contest.enter(contest.trial(contest.given, contest.wide))
-            # A whole shape may have no features, but transport sees all of it at once.
             runs = run_matcher(problem, Sliced(), axis_starts(problem, 4), rng)
-            _try(contest, [run[-1].transform for run in runs if run], 4, 3 * problem.voxel)
+            _try(contest, [run[-1].transform for run in runs if run], 4, AXIS_ERROR * problem.voxel)
         yield number
 
 
@@ -106,11 +100,6 @@ def _by_votes(
     source, target = (
         fine.lend(scan.level(step, True)) for fine, scan in zip(problem.judged, scans, strict=True)
     )
-    return [
-        (
-            voted_poses(source, target, problem.motion, mirrored),
-            source.voxel,
-            plan.trials * (1 if mirrored else 3),
-        )
-        for mirrored in sides
-    ]
+    voted = [voted_poses(source, target, problem.motion, mirrored) for mirrored in sides]
+    counts = 3 * plan.trials, plan.trials  # With so few points, trials are cheap.
+    return [(poses, source.voxel, count) for poses, count in zip(voted, counts, strict=False)]

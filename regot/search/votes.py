@@ -69,7 +69,7 @@ def _vote(
             for j in range(len(y)):
                 parallel = nx * y[j, 2] + ny * y[j, 3]
                 if (parallel if facing else abs(parallel)) > PARALLEL:
-                    a, b = np.int64(np.floor(y[j, 0] - px)), np.int64(np.floor(y[j, 1] - py))
+                    a, b = int(np.floor(y[j, 0] - px)), int(np.floor(y[j, 1] - py))
                     cells[count, 0], cells[count, 1] = a, b
                     count += 1
                     for k in range(4):
