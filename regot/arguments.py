@@ -80,8 +80,11 @@ def start(value: Any, motion: Motion, centre: np.ndarray) -> np.ndarray:
         raise RegotError(
             f"init: scales by {scale_of(given):.4g}; give a rigid motion, or motion='similarity'"
         )
-    linear = Motion("rigid", motion.dim).rotation(given[:-1, :-1])
-    linear *= scale_of(given) if motion.scales else 1
+    u, stretches, vt = np.linalg.svd(given[:-1, :-1])
+    scale = stretches.mean() if motion.scales else 1
+    if np.abs(stretches / scale - 1).max() < 1e-14:
+        return given
+    linear = scale * u @ vt
     return compose(linear, given[:-1, -1] + (given[:-1, :-1] - linear) @ centre)
 
 

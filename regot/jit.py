@@ -20,7 +20,7 @@ log = logging.getLogger("regot")
 # Enough freedom to vectorise sums, without the assumption that there is no inf or NaN.
 _FASTMATH = {"reassoc", "contract", "nsz", "arcp"}
 # numba recompiles a kernel when its own file changes. These are the others that it may call into.
-_SHARED = "jit.py", "lanes.py", "geometry/kdtree.py"
+_SHARED = "jit.py", "lanes.py", "geometry/kdtree.py", "engine/fitting.py"
 _STAMP = zlib.crc32(b"".join((Path(__file__).parent / name).read_bytes() for name in _SHARED))
 
 
@@ -79,7 +79,8 @@ def strict_kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """A helper for kernels, which Python never calls."""
-    return _compiled(function, False, fastmath=_FASTMATH, forceinline=True, no_cpython_wrapper=True)
+    options = {"forceinline": True, "no_cpython_wrapper": True}
+    return _compiled(function, False, fastmath=_FASTMATH, **options)
 
 
 def read_only(array: Any, dtype: type = float) -> np.ndarray:

@@ -49,19 +49,20 @@ def iterate(
     least_scale = SHRINK_LIMIT * scale_of(pose)
     for _ in range(stage.max_iterations):
         pairs = measure(match(pose), source, pose, stage.max_distance)
-        count = _weigh(pairs, residual, stage, weights)
+        _weigh(pairs, residual, stage, weights)
+        rmse, count = pairs.summary()
         if not count:
             break
         step = residual.solve(pairs, least_scale / scale_of(pose))
         pose = step.transform @ pose
-        history.append(Iteration(stage.name, pose, pairs.rmse, count))
+        history.append(Iteration(stage.name, pose, rmse, count))
         if step.size < stage.tolerance:
             break
     return history
 
 
-def _weigh(pairs: Pairs, residual: Residual, stage: Stage, weights: np.ndarray | None) -> int:
-    """Multiply the pairs' weights by the source's and the robust ones; count those left."""
+def _weigh(pairs: Pairs, residual: Residual, stage: Stage, weights: np.ndarray | None) -> None:
+    """Multiply the pairs' weights by the source's and the robust ones."""
     if weights is not None:
         pairs.weights *= weights[pairs.source]
     if stage.kernel or stage.trim:
@@ -70,4 +71,3 @@ def _weigh(pairs: Pairs, residual: Residual, stage: Stage, weights: np.ndarray |
             pairs.weights *= trimmed(squares, live, stage.trim)
         if stage.kernel:
             pairs.weights *= robust_weights(squares, live, stage.kernel, stage.kernel_scale)
-    return int(np.count_nonzero(pairs.weights > 0))

@@ -6,7 +6,8 @@ import numpy as np
 
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
-from regot.jit import inline, kernel, read_only
+from regot.geometry.kdtree import place, rows_of
+from regot.jit import kernel, read_only
 from regot.matchers.base import Matches
 from regot.threads import in_chunks
 
@@ -23,9 +24,9 @@ class Pairs:
     squares: np.ndarray  # (k,) the squared distance between the two, or 0 if too far
     weights: np.ndarray  # (k,) 0 if too far
 
-    @property
-    def rmse(self) -> float:
-        return float(np.einsum("i,i", self.weights, self.squares) / self.weights.sum()) ** 0.5
+    def summary(self) -> tuple[float, int]:
+        """The weighted RMS distance of the pairs that have weight, and their count."""
+        return _summary(self.weights, self.squares)
 
 
 def measure(matches: Matches, source: Cloud, pose: np.ndarray, max_distance: float) -> Pairs:
@@ -55,9 +56,29 @@ def checked_rows(rows: np.ndarray, count: int, cloud: str) -> np.ndarray:
     rows = np.asarray(rows)
     if rows.ndim == 1 and (rows.dtype.kind in "iu" or not len(rows)):
         rows = read_only(rows, np.int64)
-        if not len(rows) or rows.view(np.uint64).max() < count:
+        if _all_below(rows, count):
             return rows
     raise RegotError(f"matcher: returned bad {cloud} rows; give integers from 0 to {count - 1}")
+
+
+@kernel
+def _all_below(rows: np.ndarray, count: int) -> bool:
+    outside = False
+    for i in range(len(rows)):
+        outside |= (rows[i] < 0) | (rows[i] >= count)
+    return not outside
+
+
+@kernel
+def _summary(weights: np.ndarray, squares: np.ndarray) -> tuple[float, int]:
+    total, mass, count = 0.0, 0.0, 0
+    for i in range(len(weights)):
+        total, mass, count = (
+            total + weights[i] * squares[i],
+            mass + weights[i],
+            count + (weights[i] > 0),
+        )
+    return np.sqrt(total / mass), count
 
 
 @kernel
@@ -73,32 +94,18 @@ def _measure(
     squares: np.ndarray,
     weights: np.ndarray,
 ) -> None:
-    dim = points.shape[1]
+    dim, motion = points.shape[1], rows_of(pose)
     for i in range(np.uint64(start), np.uint64(stop)):
-        row = np.uint64(rows[i])
-        if dim == 3:  # A constant lets the compiler unroll.
-            square = _move(points, row, pose, matched, moved, i, 3)
+        row, square = np.uint64(rows[i]), 0.0
+        if dim == 3:  # The common case, unrolled.
+            x, y, z = place(points, row, motion)
+            dx, dy, dz = x - matched[i, 0], y - matched[i, 1], z - matched[i, 2]
+            moved[i, 0], moved[i, 1], moved[i, 2], square = x, y, z, dx * dx + dy * dy + dz * dz
         else:
-            square = _move(points, row, pose, matched, moved, i, dim)
+            for a in range(dim):
+                moved[i, a] = pose[a, dim]
+                for b in range(dim):
+                    moved[i, a] += pose[a, b] * points[row, b]
+                square += (moved[i, a] - matched[i, a]) * (moved[i, a] - matched[i, a])
         near = square <= limit
         squares[i], weights[i] = square if near else 0.0, near
-
-
-@inline
-def _move(
-    points: np.ndarray,
-    row: np.uint64,
-    pose: np.ndarray,
-    matched: np.ndarray,
-    moved: np.ndarray,
-    i: int,
-    dim: int,
-) -> float:
-    square = 0.0
-    for a in range(dim):
-        value = pose[a, dim]
-        for b in range(dim):
-            value += pose[a, b] * points[row, b]
-        moved[i, a] = value
-        square += (value - matched[i, a]) * (value - matched[i, a])
-    return square

@@ -1,22 +1,26 @@
 """What ICP minimises, and the step that does it: point to point, point to plane, generalised."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from regot.engine import kernels
+from regot.engine import surface_kernels as kernels
+from regot.engine.fitting import add_moments, fit_moments
 from regot.engine.motions import TWIST, Motion
 from regot.engine.pairs import CHUNK, Pairs, checked_rows
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
 from regot.geometry.kdtree import nearest
 from regot.geometry.normals import normals_of
-from regot.geometry.poses import compose, scale_of
+from regot.geometry.poses import scale_of
 from regot.jit import read_only
 from regot.threads import in_chunks, parallel_map
 
 NAMES = "point", "plane", "gicp"
+SUMS = TWIST + 1, TWIST + 1
+TABLE = 4000  # Pairs per task: their table stays in the processor's cache.
 
 
 class Step(NamedTuple):
@@ -46,22 +50,17 @@ class PointToPoint:
 def fit_points(
     x: np.ndarray, y: np.ndarray, weights: np.ndarray, motion: Motion, least_scale: float = 0.0
 ) -> Step:
-    """The least-squares motion of the rows of `x` onto those of `y` (Kabsch, Umeyama)."""
-    dim = motion.dim
-    sums = _total(kernels.moments, (dim + 1, 2 * dim + 1), x, read_only(y), weights)
-    sums /= sums[dim, dim]
-    mean_x, mean_y = sums[dim, :dim], sums[dim, dim + 1 :]
-    covariance = sums[:dim, dim + 1 :].T - mean_y[:, None] * mean_x
-    variance = max(sums[0, 0] - mean_x @ mean_x, 1e-30)
-    # The nudge picks no turn at all where the matches leave one free.
-    covariance.flat[:: dim + 1] += 1e-14 * sums[0, 0]
-    linear = motion.rotation(covariance)
-    if motion.scales:
-        linear *= max((linear * covariance).sum() / variance, least_scale)
-    step = compose(linear, mean_y - linear @ mean_x)
-    linear.flat[:: dim + 1] -= 1
-    shift, turn = mean_y - mean_x, linear.ravel()
-    return Step(step, float(shift @ shift + variance * (turn @ turn) / dim) ** 0.5)
+    """The least-squares motion of the rows of `x` onto those of `y`."""
+    y = read_only(y)
+
+    def chunk(start: int, stop: int) -> np.ndarray:
+        moments = np.zeros((motion.dim + 1, motion.dim + 2))
+        add_moments(start, stop, x, y, weights, moments)
+        return moments
+
+    moments = _added(in_chunks(chunk, len(x), CHUNK))
+    poses, sizes = fit_moments(moments[None], motion, (least_scale, np.inf))
+    return Step(poses[0], sizes[0])
 
 
 @dataclass(frozen=True)
@@ -74,30 +73,34 @@ class ToSurface:
     source_normals: np.ndarray  # (n, 3), or no rows for point to plane
 
     def squares(self, pairs: Pairs) -> np.ndarray:
-        squares = np.empty(len(pairs.weights))
-        in_chunks(kernels.surface_squares, len(squares), CHUNK, *self._inputs(pairs), squares)
-        return squares
+        return np.concatenate(self._over(pairs, kernels.squares))
 
     def solve(self, pairs: Pairs, least_scale: float) -> Step:
-        sums = _total(kernels.normal_equations, (TWIST + 1, TWIST + 1), *self._inputs(pairs))
+        sums = _added(self._over(pairs, kernels.normal_equations, SUMS))
         step = np.zeros(pairs.pose.shape)
-        work = np.zeros((TWIST + 1, TWIST + 1))
-        return Step(step, kernels.gauss_newton(sums, self.twists, least_scale, work, step))
+        return Step(
+            step, kernels.gauss_newton(sums, self.twists, least_scale, np.zeros(SUMS), step)
+        )
 
-    def _inputs(self, pairs: Pairs) -> tuple[np.ndarray, ...]:
+    def _over(
+        self, pairs: Pairs, kernel: Callable[..., None], shape: tuple[int, int] | None = None
+    ) -> list[np.ndarray]:
+        """What `kernel` makes of each chunk of the pairs: an array of `shape`, or a value a pair."""
         if pairs.target is None:  # A match between the target's points takes the nearest normal.
             pairs.target = nearest(pairs.matched, np.eye(len(pairs.pose)), self.target)[0]
         rows = checked_rows(pairs.target, len(self.target_normals), "target")
         if len(rows) != len(pairs.source):
             raise RegotError("matcher: returned too few or too many target rows; give one a match")
+        geometry = pairs.moved, pairs.matched, pairs.weights, pairs.pose / scale_of(pairs.pose)
         normals = self.source_normals, pairs.source, self.target_normals, rows
-        return (
-            pairs.moved,
-            pairs.matched,
-            pairs.weights,
-            pairs.pose / scale_of(pairs.pose),
-            *normals,
-        )
+
+        def chunk(start: int, stop: int) -> np.ndarray:
+            table, out = np.empty((kernels.ROWS, stop - start)), np.zeros(shape or stop - start)
+            kernels.gather(start, stop, *geometry, *normals, table)
+            kernel(table, len(self.source_normals) > 0, out)
+            return out
+
+        return in_chunks(chunk, len(rows), TABLE)
 
 
 def residual_for(
@@ -110,13 +113,6 @@ def residual_for(
     return ToSurface(motion.twists, target, *[*normals, np.empty((0, 3))][:2])
 
 
-def _total(kernel: object, shape: tuple[int, int], *inputs: np.ndarray) -> np.ndarray:
-    """Add up a kernel's sums chunk by chunk, in an order that no thread count changes."""
-
-    def partial(start: int, stop: int) -> np.ndarray:
-        sums = np.zeros(shape)
-        kernel(start, stop, *inputs, sums)  # type: ignore[operator]
-        return sums
-
-    first, *others = in_chunks(partial, len(inputs[0]), CHUNK)
-    return sum(others, first)
+def _added(parts: list[np.ndarray]) -> np.ndarray:
+    """The chunks' sums, added in an order that no thread count changes."""
+    return sum(parts[1:], parts[0])

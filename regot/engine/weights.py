@@ -21,9 +21,10 @@ def robust_weights(
     """Weights for squared residuals. With no `scale`, the median `live` residual sets it."""
     weight, sigmas = KERNELS[kernel]
     if scale is None:
-        # Exact fits say nothing of the noise, and would shut out every other match.
-        noisy = squares[live & (squares > 1e-18)]
-        scale = sigmas * MAD_TO_SIGMA * np.sqrt(np.median(noisy)) if len(noisy) else 1.0
+        squares_live = squares[live] if live.any() else np.ones(1)
+        # Where most fit exactly, as on a model's flat faces, the rest must keep some say.
+        variance = max(np.median(squares_live), 1e-6 * squares_live.mean())
+        scale = sigmas * MAD_TO_SIGMA * float(variance) ** 0.5
     return weight(squares / max(scale * scale, 1e-30))
 
 

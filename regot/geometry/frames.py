@@ -6,7 +6,7 @@ import numpy as np
 
 from regot.geometry.poses import compose, scale_of
 
-PROBES = 256  # Points that place the frame.
+PROBES = 128  # Points that place the frame.
 
 
 class Frame(NamedTuple):
@@ -24,11 +24,15 @@ class Frame(NamedTuple):
             if len(some) > 16:
                 break
         centre = np.sort(some, axis=0)[len(some) // 2]
-        radii = np.sort(np.hypot.reduce(some - centre, axis=1))
-        return cls(centre, float(radii[3 * len(some) // 4] or radii[-1] or 1.0))
+        squares = np.sort(np.einsum("ij,ij->i", some - centre, some - centre))
+        return cls(centre, float(squares[3 * len(some) // 4] or squares[-1] or 1.0) ** 0.5)
 
     def inward(self, points: np.ndarray) -> np.ndarray:
-        inner = points - self.centre
+        inner = np.empty(points.shape)
+        for axis, centre in enumerate(
+            self.centre
+        ):  # Thrice as fast as broadcasting over 3 columns.
+            np.subtract(points[:, axis], centre, out=inner[:, axis])
         inner *= 1 / self.scale
         return inner
 

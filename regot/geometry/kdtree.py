@@ -31,6 +31,8 @@ DEPTH = 1024  # Halving float32's whole range along three axes takes fewer steps
 FAR = 1e18  # Farther than any point, with a finite float32 square.
 CHUNK = 4096  # Queries per task: enough to pay for waking a thread.
 
+Row = tuple[float, float, float, float]
+
 
 class Tree(NamedTuple):
     points: np.ndarray  # (n, 4) float32 in leaf order: x, y, z and the bits of `order`
@@ -75,7 +77,7 @@ class Tracker:
         self.points = np.full(source.shape, FAR)
         self._source, self._reach = read_only(source), min(reach, FAR)
         self._fixed = target.points, *tree_of(target)
-        self._anchors = np.zeros((len(source), 4))  # Where last searched, and the clearance there.
+        self._anchors = np.zeros((len(source), 4))  # Where last searched, and the clearance².
 
     def update(self, pose: np.ndarray) -> None:
         state = self._anchors, self.rows, self.points
@@ -183,20 +185,26 @@ def next_leaf(
 
 
 @inline
-def place(points: np.ndarray, row: int, pose: np.ndarray) -> tuple[float, float, float]:
-    """The row's point under a 2-D or 3-D pose."""
-    x, y = points[row, 0], points[row, 1]
+def rows_of(pose: np.ndarray) -> tuple[Row, Row, Row]:
+    """A 2-D or 3-D pose as 3-D values, which a loop need not load again for every point."""
     if len(pose) == 3:
-        return (
-            pose[0, 0] * x + pose[0, 1] * y + pose[0, 2],
-            pose[1, 0] * x + pose[1, 1] * y + pose[1, 2],
-            0.0,
-        )
-    z = points[row, 2]
+        first = pose[0, 0], pose[0, 1], 0.0, pose[0, 2]
+        return first, (pose[1, 0], pose[1, 1], 0.0, pose[1, 2]), (0.0, 0.0, 0.0, 0.0)
     return (
-        pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z + pose[0, 3],
-        pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z + pose[1, 3],
-        pose[2, 0] * x + pose[2, 1] * y + pose[2, 2] * z + pose[2, 3],
+        (pose[0, 0], pose[0, 1], pose[0, 2], pose[0, 3]),
+        (pose[1, 0], pose[1, 1], pose[1, 2], pose[1, 3]),
+        (pose[2, 0], pose[2, 1], pose[2, 2], pose[2, 3]),
+    )
+
+
+@inline
+def place(points: np.ndarray, row: Any, pose: tuple[Row, Row, Row]) -> tuple[float, float, float]:
+    x, y, z = points[row, 0], points[row, 1], points[row, 2] if points.shape[1] == 3 else 0.0
+    a, b, c = pose
+    return (
+        a[0] * x + a[1] * y + a[2] * z + a[3],
+        b[0] * x + b[1] * y + b[2] * z + b[3],
+        c[0] * x + c[1] * y + c[2] * z + c[3],
     )
 
 
@@ -218,21 +226,22 @@ def _track(
     packet, found = np.empty((4, WIDTH), np.float32), np.empty((2, WIDTH), np.int32)
     stack, stale = np.empty(DEPTH, np.int32), np.empty(stop - start + 1, np.int32)
     i: Any  # Unsigned, which spares the test for a negative index.
-    solid, count = source.shape[1] == 3, np.uint64(0)
+    solid, motion, count = source.shape[1] == 3, rows_of(pose), np.uint64(0)
     for i in range(np.uint64(start), np.uint64(stop)):
-        x, y, z = place(source, i, pose)
+        x, y, z = place(source, i, motion)
         dx, dy, dz = x - matched[i, 0], y - matched[i, 1], z - matched[i, 2] if solid else 0.0
         gap = dx * dx + dy * dy + dz * dz
         dx, dy, dz = x - anchors[i, 0], y - anchors[i, 1], z - anchors[i, 2]
-        clear = anchors[i, 3] - np.sqrt(np.float32(dx * dx + dy * dy + dz * dz))
+        drift, gap = dx * dx + dy * dy + dz * dz, gap if gap < reach * reach else reach * reach
+        spare = anchors[i, 3] - gap - drift  # √gap + √drift < the clearance, squared twice.
         stale[count] = i
-        count += np.uint64(clear * abs(clear) <= (gap if gap < reach * reach else reach * reach))
+        count += np.uint64(spare * abs(spare) <= 4 * gap * drift)
     horizon = np.float32(2 * reach * reach)  # Beyond the reach, so that unmatched points rest too.
     for first in range(0, np.int64(count), WIDTH):
         size = WIDTH if first + WIDTH < np.int64(count) else np.int64(count) - first
         for lane in range(WIDTH):
             i = np.uint32(stale[first + (lane if lane < size else 0)])
-            x, y, z = place(source, i, pose)
+            x, y, z = place(source, i, motion)
             anchors[i, 0], anchors[i, 1], anchors[i, 2] = x, y, z
             packet[0, lane], packet[1, lane], packet[2, lane] = clipped(x), clipped(y), clipped(z)
         xs, ys, zs = load(packet, 0, 0), load(packet, 1, 0), load(packet, 2, 0)
@@ -250,7 +259,7 @@ def _track(
         store(found, 0, 0, index)
         for lane in range(size):
             i, j = np.uint32(stale[first + lane]), found[0, lane]
-            anchors[i, 3] = np.sqrt(packet[3, lane])
+            anchors[i, 3] = packet[3, lane]
             if j >= 0:
                 rows[i] = row = np.float32(points[j, 3]).view(np.int32)
                 for axis in range(source.shape[1]):

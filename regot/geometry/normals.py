@@ -19,7 +19,9 @@ SQUARINGS = 7  # Power iteration to the 128th: separates variances that differ b
 class Patches(NamedTuple):
     """The plane that fits each point's neighbourhood."""
 
-    normals: np.ndarray  # (n, 3) unit vectors to the side that the surface bulges; in 2-D, z is 0
+    # (n, 3) unit vectors, to the side that the surface bulges. In 2-D, z is 0. A pile of copies of
+    # one point is no surface, and gets 0.
+    normals: np.ndarray
     roughness: np.ndarray  # (n,) the neighbours' RMS distance from the plane
     radius: np.ndarray  # (n,) the distance of the farthest neighbour
 
@@ -104,6 +106,7 @@ def _fit(
         yy, yz, zz = yy - sy * sy / n, yz - sy * sz / n, zz - sz * sz / n
         x, y, z = _thinnest(xx, xy, xz, yy, yz, xx + yy + 1 if dim == 2 else zz)
         side = pick(x * sx + y * sy + z * sz < 0, 1, -1)
+        side = pick(bound < 1e-29, 0, side)
         x, y, z = x * side, y * side, z * side
         across = x * (xx * x + 2 * (xy * y + xz * z)) + y * (yy * y + 2 * yz * z) + zz * z * z
         store(packet, 0, 0, x)

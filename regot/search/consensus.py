@@ -6,6 +6,7 @@ graph of compatible matches. Cliques are grown by second-order consensus (Chen e
 
 import numpy as np
 
+from regot.engine.fitting import add_pair, fit_moments
 from regot.engine.motions import Motion
 from regot.jit import inline, kernel
 from regot.lanes import WIDTH, Lanes, bits, count_bits, load, lowest_bit, root
@@ -17,6 +18,7 @@ SCALE_SLACK = 0.08  # Of the length, where the scale is known to half a step of 
 ANGLE_SLACK = 0.35  # On cosines.
 TOO_CLOSE = 2.0  # Neighbours have like descriptors, so their agreeing says nothing.
 INLIER = 2.0
+SCALES = 0.7, 1.4
 CHUNKS = 4  # Each skips the seeds that its own cliques hold; more would repeat more work.
 
 
@@ -35,26 +37,12 @@ def consensus_poses(
     moments = moments[np.argsort(-moments[:, 3, 3], kind="stable")[:count]]
     moments = moments[moments[:, 3, 3] >= 3]
     for _ in range(2):
-        poses = _fitted(moments, motion)
+        poses = fit_moments(moments, motion, SCALES)[0]
         moments = np.zeros(moments.shape)
         in_chunks(_inliers, len(poses), 64, poses, source, target, INLIER * voxel, moments)
         moments = moments[moments[:, 3, 3] >= 3]
     moments = moments[np.argsort(-moments[:, 3, 3], kind="stable")]
-    return _fitted(moments, motion)
-
-
-def _fitted(moments: np.ndarray, motion: Motion) -> np.ndarray:
-    """Least-squares poses from a stack of Σ [y, 1]ᵀ[x, 1], with Σ |x|² beside each."""
-    means = moments / moments[:, 3:, 3:4]
-    x, y = means[:, 3:, :3], means[:, :3, 3:4]
-    covariance = means[:, :3, :3] - y * x
-    linear = motion.rotation(covariance)
-    if motion.scales:
-        variance = (means[:, 0, 4] - (x * x).sum(axis=(1, 2))).clip(1e-12)
-        linear *= ((linear * covariance).sum(axis=(1, 2)) / variance).clip(0.7, 1.4)[:, None, None]
-    poses = np.zeros((len(moments), 4, 4))
-    poses[:, :3, :3], poses[:, :3, 3:], poses[:, 3, 3] = linear, y - linear @ x.mT, 1
-    return poses
+    return fit_moments(moments, motion, SCALES)[0]
 
 
 @inline
@@ -95,17 +83,6 @@ def _compatible(
             graph[i, j >> 6] |= bits(fits) << (j & 63)
 
 
-@inline
-def _add(moments: np.ndarray, row: int, source: np.ndarray, target: np.ndarray, i: int) -> None:
-    for a in range(4):
-        for b in range(4):
-            moments[row, a, b] += (target[i, a] if a < 3 else 1.0) * (
-                source[i, b] if b < 3 else 1.0
-            )
-    for b in range(3):
-        moments[row, 0, 4] += source[i, b] * source[i, b]
-
-
 @kernel
 def _cliques(
     start: int,
@@ -129,7 +106,7 @@ def _cliques(
                 members[0, count] = 64 * w + lowest_bit(word)
                 word &= word - 1
                 count += 1
-        _add(moments, seed, source, target, seed)
+        add_pair(moments[seed], source, target, seed, 1.0, 3)
         size = 1
         while count:
             if (
@@ -144,7 +121,7 @@ def _cliques(
             for k in range(count):
                 best = k if members[1, k] > members[1, best] else best
             chosen = members[0, best]
-            _add(moments, seed, source, target, chosen)
+            add_pair(moments[seed], source, target, chosen, 1.0, 3)
             size += 1
             for w in range(words):
                 sets[0, w] &= graph[chosen, w]
@@ -178,4 +155,4 @@ def _inliers(
                     gap += poses[k, a, b] * source[i, b]
                 square += gap * gap
             if square < reach * reach:
-                _add(moments, k, source, target, i)
+                add_pair(moments[k], source, target, i, 1.0, 3)

@@ -28,6 +28,8 @@ def test_normals_point_to_the_side_that_bulges():
 
 @pytest.mark.parametrize("dim", [2, 3])
 @pytest.mark.parametrize("kind", awkward_clouds(3))
-def test_every_point_gets_a_unit_normal(dim, kind):
-    normals = patches_of(Cloud(awkward_clouds(dim)[kind]), 10).normals
-    np.testing.assert_allclose(np.linalg.norm(normals, axis=1), 1, atol=1e-5)
+def test_every_point_but_those_of_a_pile_gets_a_unit_normal(dim, kind):
+    points = awkward_clouds(dim)[kind]
+    normals = patches_of(Cloud(points), 10).normals
+    spread_out = KDTree(points).query(points, [min(10, len(points))])[0][:, 0] > 0
+    np.testing.assert_allclose(np.linalg.norm(normals, axis=1), spread_out, atol=1e-5)
