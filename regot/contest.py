@@ -13,6 +13,7 @@ from regot.refine import settle
 TRIAL_SAMPLE = 1500  # Points of each scan on which a candidate is weighed.
 DISTINCT = 3.0  # In voxels: poses closer than this are one.
 CHANCE_MATCHES = 10  # Added to every consensus, so that small counts decide nothing.
+CLEAN = 8  # So a clean fit outranks one with a third more overlap, a tenth of it clashing.
 SCALES = 0.6, 1.6  # A fit that leaves this range is collapsing, or exploding.
 
 
@@ -22,7 +23,11 @@ class Candidate:
     reach: float  # How far off `start` was taken to be, in voxels.
     history: list[Iteration]
     evidence: Evidence
-    consensus: int = 0  # Feature matches that the pose explains.
+    explains: np.ndarray = field(default_factory=lambda: np.empty(0, bool))  # By feature match.
+
+    @property
+    def consensus(self) -> int:
+        return int(np.count_nonzero(self.explains))
 
     @property
     def pose(self) -> np.ndarray:
@@ -40,6 +45,11 @@ class Candidate:
     def merit(self) -> float:
         """What surfaces and features say together."""
         return self.score * (self.consensus + CHANCE_MATCHES)
+
+    def merit_beside(self, other: "Candidate") -> float:
+        """`merit`, the matches that both explain counting only as far as the surfaces bear it out."""
+        shared = np.count_nonzero(self.explains & other.explains)
+        return self.merit - self.score * shared * max(1 - self.score / other.score, 0)
 
     def ties(self, other: "Candidate", overlap: float = 0.5) -> bool:
         """Whether this fits as cleanly as `other`, over at least `overlap` of its area.
@@ -77,7 +87,8 @@ class Contest:
 
     def enter(self, *candidates: Candidate) -> None:
         for candidate in candidates:
-            candidate.consensus = sum(_explained(candidate.pose, *each) for each in self._matches)
+            parts = [_explained(candidate.pose, *each) for each in self._matches]
+            candidate.explains = np.concatenate([np.empty(0, bool), *parts])
         self.candidates += [each for each in candidates if each not in self.candidates]
 
     def add_matches(self, source: np.ndarray, target: np.ndarray, reach: float) -> None:
@@ -86,7 +97,7 @@ class Contest:
         self.enter(*self.candidates)
 
     def consensus_share(self, candidate: Candidate) -> float:
-        return candidate.consensus / max(sum(len(each[0]) for each in self._matches), 1)
+        return candidate.consensus / max(len(candidate.explains), 1)
 
     def untried(self, poses: np.ndarray, count: int, apart: float) -> list[np.ndarray]:
         """The first `count` of `poses` that lie `apart` from each other and from any candidate."""
@@ -111,7 +122,7 @@ class Contest:
     def leader(self, among: list[Candidate] | None = None) -> Candidate:
         """The best proper pose; of distinct ones that tie, the closest to the pose as given."""
         among = [each for each in among or self.candidates if not each.mirrored]
-        best = max(among, key=lambda each: each.score * each.merit)
+        best = max(among, key=lambda each: each.score * each.merit * each.evidence.clean**CLEAN)
         tied = [each for each in among if each.ties(best) and self._distinct(each, best)]
         nearest = min([best, *tied], key=lambda each: self.problem.gap(each.pose, self.given))
         # A pose from nowhere near has no claim to a tie.
@@ -121,7 +132,7 @@ class Contest:
     def rivals(self, candidate: Candidate) -> list[Candidate]:
         """The proper poses distinct from `candidate`, the best first."""
         others = [c for c in self.candidates if not c.mirrored and self._distinct(c, candidate)]
-        return sorted(others, key=lambda each: -each.merit)
+        return sorted(others, key=lambda each: -each.merit_beside(candidate))
 
     def best_mirrored_score(self) -> float:
         return max((each.score for each in self.candidates if each.mirrored), default=0.0)
@@ -131,6 +142,8 @@ class Contest:
         return self.problem.gap(first.pose, second.pose) > apart
 
 
-def _explained(pose: np.ndarray, source: np.ndarray, target: np.ndarray, reach: float) -> int:
+def _explained(
+    pose: np.ndarray, source: np.ndarray, target: np.ndarray, reach: float
+) -> np.ndarray:
     gaps = move(source, pose) - target
-    return int(np.count_nonzero(np.einsum("ij,ij->i", gaps, gaps) < reach * reach))
+    return np.einsum("ij,ij->i", gaps, gaps) < reach * reach

@@ -40,6 +40,11 @@ class Evidence:
         return twists
 
     @property
+    def clean(self) -> float:
+        """Coinciding over coinciding and clashing, whatever the motion."""
+        return self.coinciding / max(self.coinciding + self.clashing, 1e-12)
+
+    @property
     def score(self) -> float:
         """How well the surfaces fit, as one number."""
         plain = self.coinciding - CLASH_WEIGHT * self.clashing + self.close

@@ -18,7 +18,7 @@ from regot.result import Assessment
 from regot.search.rounds import search
 from regot.search.scale import find_scale
 from regot.search.shapes import axis_starts, run_matcher
-from regot.verdict import Judgement, Verdict, confidence, free_count, judge, near_miss
+from regot.verdict import Judgement, Verdict, confidence, fits_well, free_count, judge, near_miss
 
 log = logging.getLogger("regot")
 
@@ -27,7 +27,6 @@ FINAL_SAMPLE = 3000  # Points of each scan on which the refined pose is weighed.
 # round, this confidence, and in 3-D this share of the feature matches times the agreement.
 SURE = (4.0, 0.12), (2.0, 0.04)
 AXIS_STARTS = 4
-CLOSE = 0.6  # Of the leader's score: a rival this close is refined too.
 STAYS = 0.3  # Of the leader's overlap: enough for the pose as given, where sliding only adds more.
 SAME_POINTS = Judgement(Verdict.OK, "The source's points land on the target's own points.")
 
@@ -116,7 +115,8 @@ def _refined(contest: Contest, among: list[Candidate] | None) -> Candidate:
     leader = contest.leader(among)
     if free_count(leader.evidence):
         return _held(contest, among)
-    close = [each for each in contest.rivals(leader) if each.score > CLOSE * leader.score]
+    close = [each for each in contest.rivals(leader) if each.ties(leader)]
+    close = close if fits_well(leader.evidence) else []
     finalists = [leader, *close[:2]]
     for each in finalists:
         _finish(contest, each, None)
@@ -135,6 +135,9 @@ def _held(contest: Contest, among: list[Candidate] | None) -> Candidate:
         and problem.gap(each.pose, each.start) < contest.wide * problem.voxel
     )
     chosen = next(stayed, leader)
+    if chosen.start is not contest.given and among is None:  # A searched pose has no place to keep.
+        _finish(contest, chosen, None)
+        return chosen
     twists = np.ascontiguousarray(chosen.evidence.motions[:, free_count(chosen.evidence) :])
     earlier = [each for each in chosen.history if each.stage == "matcher"]
     chosen.history = earlier + settle(problem, chosen.start, chosen.reach, twists)

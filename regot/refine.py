@@ -7,7 +7,6 @@ import numpy as np
 from regot.contact import NEAR
 from regot.engine.icp import Iteration, Stage, iterate
 from regot.engine.residuals import ToSurface
-from regot.geometry.cloud import Cloud
 from regot.geometry.kdtree import nearest
 from regot.geometry.mesh import face_normals
 from regot.geometry.scan import OCTAVE, Level
@@ -18,13 +17,16 @@ from regot.threads import both
 TRIAL_POINTS = 600  # Enough to settle a candidate at 20% overlap, and few enough to try dozens.
 MEDIUM_POINTS, FINE_POINTS = 3000, 10_000
 NOISES = 5  # The last voxel, in median residuals: a finer one would average too little of them.
+# Of generalised ICP, between these as the noise has it. Too flat, and only the smoothest walls of a
+# noisy scan have a say; too round, and the scanner's own pattern pulls along the surface.
+FLATNESS = 0.001, 0.02
 FINEST = 1 / 8  # Of the judging voxel.
 
 
 def settle(
-    problem: Problem, pose: np.ndarray, reach: float = 4.0, twists: np.ndarray | None = None
+    problem: Problem, pose: np.ndarray, reach: float, twists: np.ndarray | None = None
 ) -> list[Iteration]:
-    """A quick fit of a pose that may be `reach` voxels off."""
+    """A quick fit of a pose that may be `reach` voxels off, by the motions `twists` if given."""
     source, target = problem.judged
     voxel, stages = problem.voxel, []
     while reach > 2:
@@ -32,32 +34,32 @@ def settle(
         reach /= 2
     stages.append(Stage("coarse", 8, 0.03 * voxel, 3 * voxel, "tukey", voxel))
     twists = problem.motion.twists if twists is None else twists
-    count = TRIAL_POINTS * min(8, max(1, len(source) // len(target)))
-    return _run(source.sample(count), target.cloud, target.normals, stages, pose, twists)
+    sample = source.sample(TRIAL_POINTS * min(8, max(1, len(source) // len(target))))
+    residual = ToSurface(twists, target.cloud, target.normals, sample.normals, FLATNESS[1])
+    return _run(sample, residual, stages, pose)
 
 
 def finish(problem: Problem, pose: np.ndarray, twists: np.ndarray | None = None) -> list[Iteration]:
     """Fit at the judging voxel, then at the finest one that is still coarser than the noise."""
     twists = problem.motion.twists if twists is None else twists
-    (source, target), voxel = problem.judged, problem.voxel
-    stage = Stage("medium", 12, 0.01 * voxel, 2 * voxel, "tukey", 0.6 * voxel)
+    (source, target), voxel, mesh = problem.judged, problem.voxel, problem.target.mesh
+    roughness = noise(problem, pose) / voxel
+    flatness = min(max(roughness**2, FLATNESS[0]), FLATNESS[1])
     sample = source.sample(MEDIUM_POINTS)
-    history = _run(sample, target.cloud, target.normals, [stage], pose, twists)
-    if not history:
+    residual = ToSurface(twists, target.cloud, target.normals, sample.normals, flatness)
+    stage = Stage("medium", 12, 0.01 * voxel, 2 * voxel, "tukey", 0.6 * voxel)
+    if not (history := _run(sample, residual, [stage], pose)):
         return history
-    pose = history[-1].transform
-    step = problem.step + round(
-        OCTAVE * log2(min(max(NOISES * noise(problem, pose) / voxel, FINEST), 1))
-    )
 
+    step = problem.step + round(OCTAVE * log2(min(max(NOISES * roughness, FINEST), 1)))
     sample, fine = both(
         lambda: source.lend(problem.source.level(step), FINE_POINTS),
-        lambda: target if problem.target.mesh else target.lend(problem.target.level(step)),
+        lambda: target if mesh else target.lend(problem.target.level(step)),
     )
-    mesh = problem.target.mesh
     surface, normals = (mesh, face_normals(mesh)) if mesh else (fine.cloud, fine.normals)
+    residual = ToSurface(twists, surface, normals, sample.normals, flatness)
     stage = Stage("fine", 10, 0.003 * voxel, NEAR * voxel, "cauchy")
-    return history + _run(sample, surface, normals, [stage], pose, twists)
+    return history + _run(sample, residual, [stage], history[-1].transform)
 
 
 def noise(problem: Problem, pose: np.ndarray) -> float:
@@ -70,15 +72,9 @@ def noise(problem: Problem, pose: np.ndarray) -> float:
 
 
 def _run(
-    source: Level,
-    target: Cloud,
-    normals: np.ndarray,
-    stages: list[Stage],
-    pose: np.ndarray,
-    twists: np.ndarray,
+    source: Level, residual: ToSurface, stages: list[Stage], pose: np.ndarray
 ) -> list[Iteration]:
-    match = nearest_within(source.cloud, target, stages[0].max_distance)
-    residual = ToSurface(twists, target, normals, source.normals)
+    match = nearest_within(source.cloud, residual.target, stages[0].max_distance)
     history: list[Iteration] = []
     for stage in stages:
         history += iterate(source.cloud, match, residual, stage, pose, source.weights)

@@ -14,9 +14,10 @@ from regot.refine import noise
 FREE = 0.004  # Firmness below which a motion is free.
 MIRROR_LEAD = 1.1  # A mirrored pose that scores this many times the best shows a mirror image.
 LEAST_LEAD, MOST_LEAD = 1.3, 20.0
+TOUCHING = 0.35  # Less overlap than this, any two floors or walls can show.
 FEWEST_VOXELS = 20  # Any two clouds share this many somewhere.
 # What `confidence` divides by, each above the most that a wrong pose reached when it was set.
-CHANCE = {2: 250.0, 3: 0.2}
+CHANCE = {2: 250.0, 3: 0.16}
 FIRM = 0.08  # In 2-D, the firmness that takes more than one corner of a corridor.
 
 
@@ -49,7 +50,7 @@ def judge(contest: Contest, chosen: Candidate) -> Judgement:
             free_motions=names,
         )
     tied = next((rival for rival in rivals if rival.ties(chosen)), None)
-    if rivals and not (tied and chosen.ties(tied) and _fits_well(evidence)):
+    if rivals and not (tied and chosen.ties(tied) and fits_well(evidence)):
         best = rivals[0]
         if best.score > chosen.score and confidence(contest, best) >= 1:
             gap = contest.problem.gap(best.pose, chosen.pose) * contest.problem.target.frame.scale
@@ -59,7 +60,7 @@ def judge(contest: Contest, chosen: Candidate) -> Judgement:
             )
     if _mirror_wins(contest, chosen) and _mirror_fits(contest):
         return _failed("the source fits better as a mirror image; check for a flipped axis")
-    if _fits_well(evidence) and (tied or lead(contest, chosen) < LEAST_LEAD):
+    if fits_well(evidence) and (tied or lead(contest, chosen) < LEAST_LEAD):
         return Judgement(
             Verdict.AMBIGUOUS,
             "A distinct pose fits about as well, as on a symmetric or repetitive shape; compare "
@@ -90,8 +91,8 @@ def _failed(why: str) -> Judgement:
     return Judgement(Verdict.FAILED, f"{why[0].upper()}{why[1:]}.")
 
 
-def _fits_well(evidence: Evidence) -> bool:
-    return evidence.coinciding >= 0.35 and evidence.agreement >= 0.75
+def fits_well(evidence: Evidence) -> bool:
+    return evidence.coinciding >= TOUCHING and evidence.agreement >= 0.75
 
 
 def _mirror_wins(contest: Contest, candidate: Candidate) -> bool:
@@ -102,21 +103,23 @@ def _mirror_wins(contest: Contest, candidate: Candidate) -> bool:
 
 def _mirror_fits(contest: Contest) -> bool:
     return any(
-        c.mirrored and c.evidence.coinciding >= 0.3 and c.evidence.agreement >= 0.5
+        c.mirrored and c.evidence.coinciding >= TOUCHING and c.evidence.agreement >= 0.5
         for c in contest.candidates
     )
 
 
 def free_count(evidence: Evidence) -> int:
     """How many motions are free, where the surfaces do lie on each other."""
-    touching = evidence.coinciding >= 0.25 and evidence.clashing <= 0.05 * evidence.coinciding
+    touching = evidence.coinciding >= TOUCHING and evidence.clean >= 0.95
     return int((evidence.firmness < FREE).sum()) if touching else 0
 
 
 def lead(contest: Contest, candidate: Candidate) -> float:
     """The candidate's merit over its best rival's. No rival may just mean that few were tried."""
     rivals = contest.rivals(candidate)
-    return 1 / (1 / MOST_LEAD + (rivals[0].merit / candidate.merit if rivals else 0))
+    return 1 / (
+        1 / MOST_LEAD + (rivals[0].merit_beside(candidate) / candidate.merit if rivals else 0)
+    )
 
 
 def confidence(contest: Contest, candidate: Candidate) -> float:

@@ -19,6 +19,7 @@ from regot.jit import read_only
 from regot.threads import in_chunks, parallel_map
 
 NAMES = "point", "plane", "gicp"
+NO_NORMALS = np.empty((0, 3))
 SUMS = TWIST + 1, TWIST + 1
 TABLE = 4000  # Pairs per task: their table stays in the processor's cache.
 
@@ -71,6 +72,7 @@ class ToSurface:
     target: Cloud
     target_normals: np.ndarray  # (n, 3)
     source_normals: np.ndarray  # (n, 3), or no rows for point to plane
+    flatness: float = 1e-3  # A surface's variance across itself over that along it (Segal et al.).
 
     def squares(self, pairs: Pairs) -> np.ndarray:
         return np.concatenate(self._over(pairs, kernels.squares))
@@ -97,7 +99,7 @@ class ToSurface:
         def chunk(start: int, stop: int) -> np.ndarray:
             table, out = np.empty((kernels.ROWS, stop - start)), np.zeros(shape or stop - start)
             kernels.gather(start, stop, *geometry, *normals, table)
-            kernel(table, len(self.source_normals) > 0, out)
+            kernel(table, self.flatness if len(self.source_normals) else 0.0, out)
             return out
 
         return in_chunks(chunk, len(rows), TABLE)
@@ -110,7 +112,9 @@ def residual_for(
         return PointToPoint(motion)
     clouds = [target, source] if name == "gicp" else [target]
     normals = parallel_map(lambda cloud: normals_of(cloud, neighbours), clouds)
-    return ToSurface(motion.twists, target, *[*normals, np.empty((0, 3))][:2])
+    return ToSurface(
+        motion.twists, target, normals[0], normals[1] if name == "gicp" else NO_NORMALS
+    )
 
 
 def _added(parts: list[np.ndarray]) -> np.ndarray:

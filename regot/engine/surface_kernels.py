@@ -4,7 +4,6 @@ import numpy as np
 
 from regot.jit import inline, kernel
 
-FLATNESS = 1e-3  # Generalised ICP's variance across a surface, over that along it (Segal et al.).
 DAMPING = 1e-9  # Holds still a motion that the matches leave exactly free.
 
 WEIGHT, POINT, GAP, THEIRS, OWN, ROWS = 0, 1, 4, 7, 10, 13  # The rows of a table of pairs.
@@ -50,22 +49,22 @@ def _vector(table: np.ndarray, row: int, k: int) -> Vector:
 
 
 @inline
-def _metric(table: np.ndarray, k: int, generalised: bool) -> Symmetric:
+def _metric(table: np.ndarray, k: int, flatness: float) -> Symmetric:
     """The M of a residual rᵀMr, scaled so that it is the squared distance across a shared plane."""
     (ax, ay, az), (bx, by, bz) = _vector(table, THEIRS, k), _vector(table, OWN, k)
-    if not generalised:
+    if flatness == 0:
         return ax * ax, ax * ay, ax * az, ay * ay, ay * az, az * az
     # The summed covariance 2I − c(aaᵀ + bbᵀ) has eigenvectors a ± b, so its inverse is closed.
-    c, cos = 1 - FLATNESS, ax * bx + ay * by + az * bz
-    p, q = FLATNESS * c / (4 - 2 * c * (1 + cos)), FLATNESS * c / (4 - 2 * c * (1 - cos))
+    c, cos = 1 - flatness, ax * bx + ay * by + az * bz
+    p, q = flatness * c / (4 - 2 * c * (1 + cos)), flatness * c / (4 - 2 * c * (1 - cos))
     ux, uy, uz, vx, vy, vz = ax + bx, ay + by, az + bz, ax - bx, ay - by, az - bz
     return (
-        p * ux * ux + q * vx * vx + FLATNESS,
+        p * ux * ux + q * vx * vx + flatness,
         p * ux * uy + q * vx * vy,
         p * ux * uz + q * vx * vz,
-        p * uy * uy + q * vy * vy + FLATNESS,
+        p * uy * uy + q * vy * vy + flatness,
         p * uy * uz + q * vy * vz,
-        p * uz * uz + q * vz * vz + FLATNESS,
+        p * uz * uz + q * vz * vz + flatness,
     )
 
 
@@ -80,10 +79,10 @@ def _times(m: Symmetric, v: Vector) -> Vector:
 
 
 @kernel
-def squares(table: np.ndarray, generalised: bool, out: np.ndarray) -> None:
+def squares(table: np.ndarray, flatness: float, out: np.ndarray) -> None:
     for k in range(np.uint64(len(out))):
         gap = _vector(table, GAP, k)
-        out[k] = abs(_dot(gap, _times(_metric(table, k, generalised), gap)))
+        out[k] = abs(_dot(gap, _times(_metric(table, k, flatness), gap)))
 
 
 @inline
@@ -109,7 +108,7 @@ def _put(sums: np.ndarray, row: int, turn: Vector, shift: Vector, scale: float) 
 
 
 @kernel
-def normal_equations(table: np.ndarray, generalised: bool, sums: np.ndarray) -> None:
+def normal_equations(table: np.ndarray, flatness: float, sums: np.ndarray) -> None:
     """With J = [−[p]×, I, p], which moves the point p: the lower half of Σ w JᵀMJ; in the last row,
     Σ w JᵀMr; in the last column, Σ w [p, 1, |p|²]. Sums in tuples stay out of memory."""
     zero = 0.0, 0.0, 0.0
@@ -118,7 +117,7 @@ def normal_equations(table: np.ndarray, generalised: bool, sums: np.ndarray) -> 
     grow = pull = total = spread = 0.0
     for k in range(np.uint64(table.shape[1])):
         w = table[WEIGHT, k]
-        m = _metric(table, k, generalised)
+        m = _metric(table, k, flatness)
         m = w * m[0], w * m[1], w * m[2], w * m[3], w * m[4], w * m[5]
         p = _vector(table, POINT, k)
         a, b, c = (m[0], m[1], m[2]), (m[1], m[3], m[4]), (m[2], m[4], m[5])

@@ -20,6 +20,7 @@ log = logging.getLogger("regot")
 MIRROR = np.diag([-1.0, 1, 1, 1])
 FEWEST_VOXELS = 900  # Features on fewer see too much of the cloud at once.
 AXIS_ERROR = 3  # In voxels: how far off a pose from whole shapes is taken to be.
+WHOLE = 0.6  # With a greater misfit the clouds are not one whole shape, and their axes mislead.
 MOST_PRODUCT = 4e8  # Of the two clouds' voxels, which is what matching them costs.
 
 
@@ -45,8 +46,8 @@ def search(contest: Contest, rng: np.random.Generator, mirrors: bool = True) -> 
         for poses, voxel, count in propose(contest, plan, sides):
             _try(contest, poses, count, voxel)
         if number == 0:  # A whole shape may have no features. Its axes also show its symmetries.
-            _try(contest, axis_starts(problem, 3), 2, AXIS_ERROR * problem.voxel)
-            _try(contest, axis_starts(problem, mirrors, True), 1, AXIS_ERROR * problem.voxel)
+            _try(contest, axis_starts(problem, 3, False, WHOLE), 2, AXIS_ERROR * problem.voxel)
+            _try(contest, axis_starts(problem, mirrors, True, WHOLE), 1, AXIS_ERROR * problem.voxel)
         if number == 1:  # Transport sees all of such a shape at once, and mends its axes.
             contest.enter(contest.trial(contest.given, contest.wide))
             runs = run_matcher(problem, Sliced(), axis_starts(problem, 4), rng)

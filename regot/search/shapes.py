@@ -19,10 +19,10 @@ SCREEN_POINTS = 64
 
 
 @derived
-def axis_poses(problem: Problem) -> list[np.ndarray]:
-    """Each way to lay the source's principal axes on the target's, the closest fit first.
+def _axis_poses(problem: Problem) -> list[tuple[np.ndarray, float]]:
+    """Each way to lay the source's principal axes on the target's, with its misfit from 0 to 1.
 
-    Half of them mirror the source.
+    The closest fit is first. Half of them mirror the source.
     """
     source, target = problem.judged
     size, dim = problem.motion.turning, problem.dim
@@ -41,12 +41,15 @@ def axis_poses(problem: Problem) -> list[np.ndarray]:
     moved = (probes @ stack[:, :-1, :-1].mT + stack[:, None, :-1, -1]).reshape(-1, dim)
     reach = 0.15 * radius_y
     gaps = nearest(moved, np.eye(dim + 1), target.cloud, reach)[1]
-    costs = np.linalg.norm(gaps, axis=1).clip(max=reach).reshape(len(poses), -1).sum(axis=1)
-    return [poses[index] for index in np.argsort(costs, kind="stable")]
+    costs = np.linalg.norm(gaps, axis=1).clip(max=reach).reshape(len(poses), -1).mean(axis=1)
+    return [(poses[index], costs[index] / reach) for index in np.argsort(costs, kind="stable")]
 
 
-def axis_starts(problem: Problem, count: int, mirrored: bool = False) -> list[np.ndarray]:
-    return [pose for pose in axis_poses(problem) if (np.linalg.det(pose) < 0) == mirrored][:count]
+def axis_starts(
+    problem: Problem, count: int, mirrored: bool = False, most_misfit: float = np.inf
+) -> list[np.ndarray]:
+    poses = [pose for pose, misfit in _axis_poses(problem) if misfit < most_misfit]
+    return [pose for pose in poses if (np.linalg.det(pose) < 0) == mirrored][:count]
 
 
 def _principal(level: Level, size: int) -> tuple[np.ndarray, np.ndarray, float]:

@@ -3,13 +3,15 @@
 import numpy as np
 
 from regot.engine.motions import Motion
-from regot.geometry.poses import compose
-from regot.geometry.scan import Level
+from regot.geometry.scan import Level, evenly
 from regot.jit import kernel, read_only
 from regot.threads import in_chunks
 
-PEAKS = 4  # Shifts kept at each turn: a corridor offers several.
+PEAKS = 8  # Shifts kept at each turn: a corridor offers several.
 PARALLEL = 0.85  # The least cosine between the normals of two points that vote together.
+PROBES = 48
+HOLLOW = 0.04  # This share in free space halves a pose's votes.
+MOST_POSES = 400
 SIDE = 512
 WRAP = SIDE - 1  # The grid of votes wraps around, so that no extent has to be known.
 
@@ -35,14 +37,24 @@ def voted_poses(source: Level, target: Level, motion: Motion, mirrored: bool) ->
         bool(source.sight and target.sight),
         peaks,
     )
-    poses = []
-    for index in np.argsort(-peaks[:, :, 2], axis=None, kind="stable"):
-        turn, rank = divmod(int(index), PEAKS)
-        if peaks[turn, rank, 2] > 0:
-            cos, sin = np.cos(2 * np.pi * turn / turns), np.sin(2 * np.pi * turn / turns)
-            linear = np.array([[cos, -sin], [sin, cos]]) * flip
-            poses.append(compose(linear, peaks[turn, rank, :2] * source.voxel))
-    return np.array(poses).reshape(-1, 3, 3)
+    angles = np.repeat(2 * np.pi * np.arange(turns) / turns, PEAKS)
+    poses, votes = np.zeros((len(angles), 3, 3)), peaks[:, :, 2].ravel()
+    poses[:, 0, 0], poses[:, 0, 1] = flip[0] * np.cos(angles), -np.sin(angles)
+    poses[:, 1, 0], poses[:, 1, 1] = flip[0] * np.sin(angles), np.cos(angles)
+    poses[:, :2, 2], poses[:, 2, 2] = peaks[:, :, :2].reshape(-1, 2) * source.voxel, 1
+    # Any long wall outvotes a short overlap, but it seldom leaves the free space clear.
+    hollow = _hollow(source, target, poses) + _hollow(target, source, np.linalg.inv(poses))
+    order = np.argsort(-votes / (1 + hollow / HOLLOW), kind="stable")
+    return poses[order[votes[order] > 0][:MOST_POSES]]
+
+
+def _hollow(own: Level, other: Level, poses: np.ndarray) -> np.ndarray:
+    """Under each pose, the share of one scan that lies in the other's free space."""
+    if not other.sight:
+        return np.zeros(len(poses))
+    probes = evenly(own.points, PROBES)
+    moved = (probes @ poses[:, :2, :2].mT + poses[:, None, :2, 2]).reshape(-1, 2)
+    return other.sight.passes_through(moved, 3 * own.voxel).reshape(len(poses), -1).mean(axis=1)
 
 
 @kernel

@@ -17,14 +17,13 @@ def thinned(cloud, voxel: float):
     return cloud
 
 
-def align(source: str, target: str, size: str) -> None:
+def register(clouds, voxel: float) -> np.ndarray:
     """Features and RANSAC at the voxel size given, then point-to-plane ICP at half of it."""
-    voxel = float(size)
     o3d.utility.random.seed(0)
-    fine = [thinned(o3d.io.read_point_cloud(path), voxel / 2) for path in (source, target)]
+    fine = [thinned(cloud, voxel / 2) for cloud in clouds]
     coarse = [thinned(cloud, voxel) for cloud in fine]
     for cloud in coarse:
-        cloud.orient_normals_towards_camera_location()  # The sensor is at the origin.
+        cloud.orient_normals_towards_camera_location(cloud.get_center())
     wide = o3d.geometry.KDTreeSearchParamHybrid(radius=5 * voxel, max_nn=100)
     start = registration.registration_ransac_based_on_feature_matching(
         *coarse,
@@ -37,8 +36,14 @@ def align(source: str, target: str, size: str) -> None:
         ],
     )
     plane = registration.TransformationEstimationPointToPlane()
-    result = registration.registration_icp(*fine, voxel / 2, start.transformation, plane)
-    print(json.dumps({"transform": result.transformation.tolist()}))
+    return registration.registration_icp(
+        *fine, voxel / 2, start.transformation, plane
+    ).transformation
+
+
+def align(source: str, target: str, size: str) -> None:
+    pose = register(map(o3d.io.read_point_cloud, (source, target)), float(size))
+    print(json.dumps({"transform": pose.tolist()}))
 
 
 def evaluate(source: str, target: str, matrix: str, reach: str) -> None:

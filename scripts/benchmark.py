@@ -1,0 +1,79 @@
+"""Time regot beside its peers, and make the tables in docs/benchmarks.md.
+
+pip install '.[bench]'
+python scripts/benchmark.py [AREA...] [--quick | --write]
+"""
+
+import argparse
+import platform
+import re
+from collections.abc import Iterator
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks.measure import Row
+
+from regot.threads import cores
+
+PAGE = Path(__file__).resolve().parent.parent / "docs" / "benchmarks.md"
+AREAS = "registration", "commands", "transport", "papers", "formats", "workflows"
+PEERS = "numpy", "numba", "small-gicp", "kiss-matcher", "pot", "laspy", "pye57"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
+
+
+def table(rows: Iterator[Row]) -> Iterator[str]:
+    yield "| Job | Size | regot | Peer | Its time | Ratio | Note |"
+    yield "|---|---|--:|---|--:|--:|---|"
+    for row in rows:
+        ratio = f"{row.peer_seconds / row.seconds:.1f}×" if row.peer_seconds else ""
+        times = duration(row.seconds), row.peer, duration(row.peer_seconds), ratio
+        yield f"| {' | '.join([row.job, row.size, *times, row.note])} |"
+
+
+def machine() -> str:
+    from regot.libraries import open3d
+
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    versions = ", ".join(f"{name} {version(name)}" for name in PEERS)
+    return (
+        f"{cores()} cores of an {named[1] if named else platform.machine()}, {platform.system()}, "
+        f"Python {platform.python_version()}, Open3D {open3d().__version__}, {versions}."
+    )
+
+
+def put(name: str, text: str) -> None:
+    """Replace what stands between the page's two markers for `name`."""
+    block = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    PAGE.write_text(block.sub(lambda _: text + "\n", PAGE.read_text("utf-8"), 1), "utf-8")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument(
+        "areas", nargs="*", metavar="AREA", help=f"of {', '.join(AREAS)}; all by default"
+    )
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--quick", action="store_true", help="a few small cases")
+    mode.add_argument("--write", action="store_true", help="put the tables in the docs")
+    options = parser.parse_args()
+    if unknown := set(options.areas) - set(AREAS):
+        parser.error(f"no area is called {unknown.pop()}")
+    for area in options.areas or AREAS:
+        lines = []
+        for line in table(import_module(f"benchmarks.{area}").rows(options.quick)):
+            print(line, flush=True)
+            lines.append(line)
+        if options.write:
+            put(area, "\n".join(lines))
+            put("machine", machine())
+
+
+if __name__ == "__main__":
+    main()
