@@ -52,7 +52,8 @@ def align(
             surface. Pass the same `Cloud` as the target again to reuse the work done on it.
         matcher: "auto", for any start and partial overlap; or "nn", "ot", "swgg", "gaussian" or a
             `Matcher`, for the ICP loop with that matcher from several starts.
-        init: "auto" searches, and the pose as given wins a tie. From a matrix it stays local.
+        init: "auto" searches, and the pose as given wins a tie. From a matrix, or a file that
+            holds one, it stays local.
         motion: "rigid", "yaw", "translation" or "similarity".
         refine: End with robust ICP on the surfaces. `False` returns the matcher's own pose.
         seed: For every sample drawn.
@@ -65,9 +66,7 @@ def align(
     source, target = arguments.clouds(source, target, motion == "similarity", ignore_units)
     arguments.require_surface(source, "align")
     family = Motion(motion, source.dim)
-    if isinstance(init, str) and init != "auto":
-        raise RegotError(f"init: {init!r} is unknown; give 'auto', or a matrix to start from")
-    given = None if init is None or isinstance(init, str) else init
+    given = None if isinstance(init, str) and init == "auto" else init
     if picks is not None:
         if given is not None:
             raise RegotError("picks: and init both say where to start; give one of them")

@@ -68,7 +68,7 @@ def number(value: Any, name: str, *, zero: bool = False, below: float | None = N
 
 
 def pose(value: Any, name: str, dim: int) -> np.ndarray:
-    if isinstance(value, PathLike):
+    if isinstance(value, PathLike) or (isinstance(value, str) and "." in value):
         return read_transform(value, dim)
     return checked_pose(value, name, dim)
 

@@ -162,6 +162,10 @@ def _assessment(contest: Contest, chosen: Candidate, pose: np.ndarray) -> Assess
     if judgement.alternative is not None:
         judgement = replace(judgement, alternative=problem.frames.outward(judgement.alternative))
     covariance = metrics.covariance(chosen.evidence, len(judgement.free_motions), target.frame)
+    source, target = (
+        replace(source),
+        replace(target),
+    )  # The copies leave levels and features behind.
     return Assessment(source, target, judgement, covariance, NEAR * problem.voxel)
 
 

@@ -1,12 +1,12 @@
 """Two scans in one working frame, and the voxel size at which they are compared."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import log2, prod
 
 import numpy as np
 
 from regot.engine.motions import Motion
+from regot.geometry.derived import Once
 from regot.geometry.frames import Frames
 from regot.geometry.poses import move, scale_of
 from regot.geometry.scan import OCTAVE, Level, Scan, voxel_at
@@ -32,7 +32,7 @@ class Problem:
     def frames(self) -> Frames:
         return Frames(self.source.frame, self.target.frame)
 
-    @cached_property
+    @Once
     def step(self) -> int:
         """The judging voxel's step on the ladder: the finest that both clouds can fill."""
         scans = self.source, self.target
@@ -63,7 +63,7 @@ class Problem:
     def voxel(self) -> float:
         return voxel_at(self.step)
 
-    @cached_property
+    @Once
     def judged(self) -> list[Level]:
         """Both scans at the judging voxel, with their normals fitted."""
         step = self.step
@@ -71,14 +71,14 @@ class Problem:
         parallel_map(lambda level: level.normals, levels)
         return levels
 
-    @cached_property
+    @Once
     def probes(self) -> np.ndarray:
         """A few source points, by whose movement two poses are compared."""
         points = self.judged[0].sample(64).points
         radii = np.linalg.norm(points - np.median(points, axis=0), axis=1)
         return points[radii <= 8 * np.median(radii)]  # A stray point would be a long lever.
 
-    @cached_property
+    @Once
     def radius(self) -> float:
         """The source's RMS distance from its centre."""
         return float(np.sqrt(self.probes.var(axis=0).sum()))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from html import escape
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from regot import metrics
 from regot.engine.icp import Iteration
+from regot.geometry.derived import Once
 from regot.geometry.frames import Frames
 from regot.geometry.scan import Scan
 from regot.verdict import Judgement, Verdict
@@ -60,11 +60,11 @@ class Registration:
         self._poses = transform.copy(), initial
         self._history, self._assess, self._seed = history, assess, seed
 
-    @cached_property
+    @Once
     def _assessment(self) -> Assessment:
         return self._assess()
 
-    @cached_property
+    @Once
     def _judgement(self) -> Judgement:
         return self._assessment.judgement
 
@@ -72,11 +72,11 @@ class Registration:
         source, target = self._assessment.source, self._assessment.target
         return source, target, Frames(source.frame, target.frame).inward(pose)
 
-    @cached_property
+    @Once
     def _figures(self) -> metrics.Figures:
         return metrics.figures(*self._placed(self._poses[0]), self._assessment.reach, self._seed)
 
-    @cached_property
+    @Once
     def history(self) -> list[Iteration]:
         """Each iteration that led to the pose, in the files' coordinates."""
         return self._history()
@@ -127,15 +127,15 @@ class Registration:
         """How many source points `fitness` and the residual figures come from."""
         return self._figures.sample_size
 
-    @cached_property
+    @Once
     def sinkhorn_divergence(self) -> float:
         return metrics.divergence(*self._placed(self._poses[0]), self._seed)
 
-    @cached_property
+    @Once
     def sinkhorn_divergence_initial(self) -> float:
         return metrics.divergence(*self._placed(self._poses[1]), self._seed)
 
-    @cached_property
+    @Once
     def covariance(self) -> np.ndarray | None:
         """Rotation then translation, in the target's axes, about the inliers' centroid."""
         return self._assessment.covariance

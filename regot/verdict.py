@@ -8,6 +8,7 @@ import numpy as np
 
 from regot.contest import Candidate, Contest
 from regot.evidence import Evidence
+from regot.geometry.frames import Frame
 from regot.problem import JUDGED_VOXELS, Problem
 from regot.refine import noise
 
@@ -18,6 +19,7 @@ TOUCHING = 0.35  # Less overlap than this, any two floors or walls can show.
 FEWEST_VOXELS = 20  # Any two clouds share this many somewhere.
 # What `confidence` divides by, each above the most that a wrong pose reached when it was set.
 CHANCE = {2: 250.0, 3: 0.16}
+NOISES, SLACK = 8, 0.01  # The most that a given pose may be off: in residuals, and in radii.
 FIRM = 0.08  # In 2-D, the firmness that takes more than one corner of a corridor.
 
 
@@ -80,7 +82,8 @@ def judge(contest: Contest, chosen: Candidate) -> Judgement:
 
 def near_miss(problem: Problem, pose: np.ndarray, fitted: np.ndarray) -> Judgement | None:
     """A failure, if `pose` is farther from the best fit than noise and the source's size allow."""
-    slack = min(max(5 * noise(problem, fitted), 0.1 * problem.voxel), 0.02 * problem.radius)
+    size = Frame.around(problem.source.cloud.points).scale
+    slack = min(max(NOISES * noise(problem, fitted), 0.1 * problem.voxel), SLACK * size)
     if (gap := problem.gap(pose, fitted)) <= slack:
         return None
     gap *= problem.target.frame.scale

@@ -151,5 +151,5 @@ def test_a_map_is_prepared_once_and_gives_the_same_bits():
     source, target, _ = pair()
     fresh, cloud = regot.align(source, target), regot.Cloud(target)
     first, second = regot.align(pair(seed=1)[0], cloud), regot.align(source, cloud)
-    assert first._assessment.target is second._assessment.target
+    assert first._assessment.target.cloud is second._assessment.target.cloud
     np.testing.assert_array_equal(second.transform, fresh.transform)

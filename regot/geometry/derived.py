@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Value = TypeVar("Value")
 
 
 def derived(function: Function) -> Function:
@@ -20,3 +21,16 @@ def derived(function: Function) -> Function:
         return values[key]
 
     return cast(Function, remembered)
+
+
+class Once(Generic[Value]):
+    """`functools.cached_property`, less the lock that Python 3.11 shares among all instances: it
+    makes threads take turns, and hangs a child that is forked while it is held."""
+
+    def __init__(self, function: Callable[[Any], Value]) -> None:
+        self.function, self.__doc__ = function, function.__doc__
+
+    def __get__(self, owner: Any, _: Any = None) -> Value:
+        if owner is None:
+            return cast(Value, self)
+        return vars(owner).setdefault(self.function.__name__, self.function(owner))

@@ -38,7 +38,7 @@ def checked_pose(matrix: Any, name: str, dim: int | None = None) -> np.ndarray:
     try:
         pose = np.array(matrix, dtype=float)
     except (TypeError, ValueError):
-        raise RegotError(f"{name}: not a matrix of numbers; give a 4×4 transform") from None
+        raise RegotError(f"{name}: not a matrix of numbers; give a transform or its file") from None
     side = dim + 1 if dim else max(len(pose) if pose.ndim else 0, 3)
     if pose.shape != (side, side):
         shape = "×".join(map(str, pose.shape)) or "one number"

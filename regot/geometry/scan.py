@@ -1,14 +1,13 @@
 """A cloud made ready for registration: cleaned, in the working frame, thinned at any voxel size."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
-from regot.geometry.derived import derived
+from regot.geometry.derived import Once, derived
 from regot.geometry.frames import Frame
 from regot.geometry.kdtree import Tracker, order_of
 from regot.geometry.mesh import sample_surface, twice_areas
@@ -48,7 +47,7 @@ class Level:
     def points(self) -> np.ndarray:
         return self.cloud.points
 
-    @cached_property
+    @Once
     def normals(self) -> np.ndarray:
         """(n, 3), facing the sensor if it is known, or else the way that the surface bulges."""
         if self.given is not None:
@@ -56,7 +55,7 @@ class Level:
         normals = self.patches.normals
         return self.sight.facing(self.points, normals) if self.sight else normals
 
-    @cached_property
+    @Once
     def sound(self) -> np.ndarray:
         """Which normals are those of a surface. Far from a scanner, its lines lie so far apart that
         a plane fits one line, or two walls; two scans agree on such ghosts if the scanner is put
@@ -121,7 +120,7 @@ class Scan:
         """What distances are measured to."""
         return self.cloud if self.mesh is None else self.mesh
 
-    @cached_property
+    @Once
     def sight(self) -> Sight | None:
         return sight_of(self.cloud.points)
 
@@ -133,7 +132,7 @@ class Scan:
         """How many voxels are occupied."""
         return len(self._thinned(step)[0])
 
-    @cached_property
+    @Once
     def distinct(self) -> int:
         """How many points are not copies of another. A sample spares most clouds the count."""
         some = self.cloud.points[:: -(-len(self.cloud) // 20_000)]

@@ -176,8 +176,8 @@ def _awkward() -> Iterator[Row]:
     near = np.argsort(np.linalg.norm(room[0], axis=1))
     uneven = np.vstack([room[0][near[:500]].repeat(90, axis=0), room[0][::10]])
     cases = {
-        "flat": (*rng.random((2, count, 3)) * [1, 1, 0], np.eye(4)),
-        "collinear": (*rng.random((2, count, 1)) * [1, 2, 3], np.eye(4)),
+        "flat": (*rng.random((2, count, 3)) * [8, 8, 0], np.eye(4)),
+        "collinear": (*rng.random((2, count, 1)) * [4, 8, 12], np.eye(4)),
         "each point 20 times": (room[0][::20].repeat(20, axis=0), *room[1:]),
         "nine tenths in one spot": (uneven + rng.normal(0, 0.003, uneven.shape), *room[1:]),
         "unrelated": (scan_pair(SEED + 1, "room", count)[0], room[1], np.eye(4)),
