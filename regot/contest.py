@@ -47,7 +47,7 @@ class Candidate:
         return self.score * (self.consensus + CHANCE_MATCHES)
 
     def merit_beside(self, other: "Candidate") -> float:
-        """`merit`, the matches that both explain counting only as far as the surfaces bear it out."""
+        """`merit`, with matches that both explain counting only as far as the scores agree."""
         shared = np.count_nonzero(self.explains & other.explains)
         return self.merit - self.score * shared * max(1 - self.score / other.score, 0)
 

@@ -9,7 +9,7 @@ from regot.engine.icp import Iteration, Stage, iterate
 from regot.engine.residuals import ToSurface
 from regot.geometry.kdtree import nearest
 from regot.geometry.mesh import face_normals
-from regot.geometry.scan import OCTAVE, Level
+from regot.geometry.scan import OCTAVE, Level, evenly
 from regot.matchers.nearest import nearest_within
 from regot.problem import Problem
 from regot.threads import both
@@ -62,10 +62,15 @@ def finish(problem: Problem, pose: np.ndarray, twists: np.ndarray | None = None)
     return history + _run(sample, residual, [stage], history[-1].transform)
 
 
-def noise(problem: Problem, pose: np.ndarray) -> float:
-    """The median distance across the surfaces, where they are near each other."""
+def noise(problem: Problem, pose: np.ndarray, fine: bool = False) -> float:
+    """The median distance across the surfaces where they are near, at the judging or finest voxel."""
     (source, target), reach = problem.judged, NEAR * problem.voxel
-    rows, gaps = nearest(source.sample(MEDIUM_POINTS).points, pose, target.cloud, reach)
+    points = source.sample(MEDIUM_POINTS).points
+    if fine:
+        step = problem.step + round(OCTAVE * log2(FINEST))
+        points = evenly(problem.source.level(step).points, MEDIUM_POINTS)
+        target = target.lend(problem.target.level(step))
+    rows, gaps = nearest(points, pose, target.cloud, reach)
     near = np.einsum("ij,ij->i", gaps, gaps) < reach * reach
     across = np.einsum("ij,ij->i", gaps[near], target.normals[rows[near], : problem.dim])
     return float(np.median(np.abs(across))) if len(across) else problem.voxel

@@ -83,7 +83,7 @@ def judge(contest: Contest, chosen: Candidate) -> Judgement:
 def near_miss(problem: Problem, pose: np.ndarray, fitted: np.ndarray) -> Judgement | None:
     """A failure, if `pose` is farther from the best fit than noise and the source's size allow."""
     size = Frame.around(problem.source.cloud.points).scale
-    slack = min(max(NOISES * noise(problem, fitted), 0.1 * problem.voxel), SLACK * size)
+    slack = min(max(NOISES * noise(problem, fitted, fine=True), 0.1 * problem.voxel), SLACK * size)
     if (gap := problem.gap(pose, fitted)) <= slack:
         return None
     gap *= problem.target.frame.scale

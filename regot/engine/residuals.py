@@ -87,7 +87,7 @@ class ToSurface:
     def _over(
         self, pairs: Pairs, kernel: Callable[..., None], shape: tuple[int, int] | None = None
     ) -> list[np.ndarray]:
-        """What `kernel` makes of each chunk of the pairs: an array of `shape`, or a value a pair."""
+        """What `kernel` makes of each chunk of pairs: an array of `shape`, or a value a pair."""
         if pairs.target is None:  # A match between the target's points takes the nearest normal.
             pairs.target = nearest(pairs.matched, np.eye(len(pairs.pose)), self.target)[0]
         rows = checked_rows(pairs.target, len(self.target_normals), "target")

@@ -1,9 +1,8 @@
 """Each point's cheapest partners under the costs heightⱼ − xᵢ·yⱼ, without looking at most pairs."""
 
-from functools import cached_property
-
 import numpy as np
 
+from regot.geometry.derived import Once
 from regot.jit import inline, kernel
 from regot.threads import parallel_map
 
@@ -30,11 +29,11 @@ class Layout:
     def __len__(self) -> int:
         return len(self.points)
 
-    @cached_property
+    @Once
     def axes(self) -> np.ndarray:
         return np.ascontiguousarray(padded(self.points).T)
 
-    @cached_property
+    @Once
     def boxes(self) -> np.ndarray:
         """The lowest and highest corner of each leaf."""
         starts = np.arange(0, len(self), LEAF)

@@ -1,12 +1,12 @@
 """Two weighted clouds made ready to be sorted along many directions, and coupled in that order."""
 
-from functools import cached_property
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from regot.errors import RegotError
+from regot.geometry.derived import Once
 from regot.threads import in_chunks, parallel_map, thread_count
 from regot.transport.plan import checked_points
 from regot.transport.sliced_kernels import (
@@ -54,7 +54,7 @@ class Measure:
     def __len__(self) -> int:
         return self._columns.shape[1]
 
-    @cached_property
+    @Once
     def cumulative(self) -> np.ndarray:
         return self.weights.cumsum()
 

@@ -152,8 +152,8 @@ def _row(job: str, pair: Pair, call: Callable[..., regot.Registration], **option
 
 def _options() -> Iterator[Row]:
     """Each matcher and motion. The baseline is the same pair's first row, the default `align`."""
-    sizes = {"room": (500, 50_000, 5_000_000), "floorplan": (500, 50_000)}
-    for kind, points in ((kind, points) for kind in sizes for points in sizes[kind]):
+    rooms = [("room", points) for points in (500, 50_000, 5_000_000)]
+    for kind, points in [*rooms, ("floorplan", 500), ("floorplan", 50_000)]:
         source, target, truth = scan_pair(SEED, kind, points, apart=0.1)
         dim = source.shape[1]
         shift = compose(np.eye(dim), 0.5)
