@@ -16,7 +16,7 @@ from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
 from regot.geometry.frames import Frames
 from regot.geometry.poses import RIGIDITY_TOLERANCE, move, scale_of
-from regot.geometry.scan import MAX_POINTS, prepare, scan_of, usable, whole, whole_of
+from regot.geometry.prepare import MAX_POINTS, prepare, scan_of, usable, whole, whole_of
 from regot.matchers import Matcher, Nearest, as_matcher
 from regot.matchers.nearest import nearest_within
 from regot.metrics import distances_to

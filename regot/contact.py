@@ -6,8 +6,8 @@ import numpy as np
 
 from regot.engine.motions import TWIST
 from regot.geometry.kdtree import nearest
+from regot.geometry.level import Level, evenly
 from regot.geometry.poses import invert, move, scale_of
-from regot.geometry.scan import Level, evenly
 from regot.jit import inline, kernel
 
 # Lengths are in voxels. Surfaces coincide where they are near, level with each other and parallel.

@@ -113,7 +113,7 @@ def _refined(contest: Contest, among: list[Candidate] | None) -> Candidate:
     """The leader, refined and weighed again; and so too any rival that could overtake it."""
     log.info("Refining")
     leader = contest.leader(among)
-    if free_count(leader.evidence):
+    if free_count(leader.evidence, contest.problem.dim):
         return _held(contest, among)
     close = [each for each in contest.rivals(leader) if each.ties(leader)]
     close = close if fits_well(leader.evidence) else []
@@ -130,7 +130,7 @@ def _held(contest: Contest, among: list[Candidate] | None) -> Candidate:
         each
         for each in among or contest.candidates
         if each.start is contest.given
-        and free_count(each.evidence)
+        and free_count(each.evidence, problem.dim)
         and each.ties(leader, STAYS)
         and problem.gap(each.pose, each.start) < contest.wide * problem.voxel
     )
@@ -138,7 +138,8 @@ def _held(contest: Contest, among: list[Candidate] | None) -> Candidate:
     if chosen.start is not contest.given and among is None:  # A searched pose has no place to keep.
         _finish(contest, chosen, None)
         return chosen
-    twists = np.ascontiguousarray(chosen.evidence.motions[:, free_count(chosen.evidence) :])
+    free = free_count(chosen.evidence, problem.dim)
+    twists = np.ascontiguousarray(chosen.evidence.motions[:, free:])
     earlier = [each for each in chosen.history if each.stage == "matcher"]
     chosen.history = earlier + settle(problem, chosen.start, chosen.reach, twists)
     _finish(contest, chosen, twists)

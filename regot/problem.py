@@ -8,8 +8,9 @@ import numpy as np
 from regot.engine.motions import Motion
 from regot.geometry.derived import Once
 from regot.geometry.frames import Frames
+from regot.geometry.level import OCTAVE, Level, voxel_at
 from regot.geometry.poses import move, scale_of
-from regot.geometry.scan import OCTAVE, Level, Scan, voxel_at
+from regot.geometry.scan import Scan
 from regot.threads import parallel_map
 
 # Voxels in a cloud when poses are judged (the geometric mean of the two), by dimension.

@@ -8,8 +8,8 @@ from regot.contact import NEAR
 from regot.engine.icp import Iteration, Stage, iterate
 from regot.engine.residuals import ToSurface
 from regot.geometry.kdtree import nearest
+from regot.geometry.level import OCTAVE, Level, evenly
 from regot.geometry.mesh import face_normals
-from regot.geometry.scan import OCTAVE, Level, evenly
 from regot.matchers.nearest import nearest_within
 from regot.problem import Problem
 from regot.threads import both
@@ -63,7 +63,7 @@ def finish(problem: Problem, pose: np.ndarray, twists: np.ndarray | None = None)
 
 
 def noise(problem: Problem, pose: np.ndarray, fine: bool = False) -> float:
-    """The median distance across the surfaces where they are near, at the judging or finest voxel."""
+    """The median distance across the surfaces where they are near; `fine` thins them less."""
     (source, target), reach = problem.judged, NEAR * problem.voxel
     points = source.sample(MEDIUM_POINTS).points
     if fine:

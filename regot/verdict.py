@@ -16,6 +16,7 @@ FREE = 0.004  # Firmness below which a motion is free.
 MIRROR_LEAD = 1.1  # A mirrored pose that scores this many times the best shows a mirror image.
 LEAST_LEAD, MOST_LEAD = 1.3, 20.0
 TOUCHING = 0.35  # Less overlap than this, any two floors or walls can show.
+LEAST_SHARED = {2: 0.5, 3: 0.2}  # To call it degenerate: in 2-D any two walls share much.
 FEWEST_VOXELS = 20  # Any two clouds share this many somewhere.
 # What `confidence` divides by, each above the most that a wrong pose reached when it was set.
 CHANCE = {2: 250.0, 3: 0.16}
@@ -43,7 +44,7 @@ def judge(contest: Contest, chosen: Candidate) -> Judgement:
     overlap = f"{min(evidence.coinciding, 1):.0%} of the smaller scan lies on the other"
     if evidence.close == 0:
         return _failed("no source point comes near the target; check that the scans overlap")
-    if free := free_count(evidence):
+    if free := free_count(evidence, contest.problem.dim):
         names = _names(evidence, free, contest.problem.dim)
         return Judgement(
             Verdict.DEGENERATE,
@@ -111,18 +112,18 @@ def _mirror_fits(contest: Contest) -> bool:
     )
 
 
-def free_count(evidence: Evidence) -> int:
+def free_count(evidence: Evidence, dim: int) -> int:
     """How many motions are free, where the surfaces do lie on each other."""
-    touching = evidence.coinciding >= TOUCHING and evidence.clean >= 0.95
-    return int((evidence.firmness < FREE).sum()) if touching else 0
+    in_part = evidence.coinciding >= LEAST_SHARED[dim] and evidence.clean >= 0.95
+    noisily = evidence.close >= 0.8 and evidence.clean >= 0.7
+    return int((evidence.firmness < FREE).sum()) if in_part or noisily else 0
 
 
 def lead(contest: Contest, candidate: Candidate) -> float:
     """The candidate's merit over its best rival's. No rival may just mean that few were tried."""
     rivals = contest.rivals(candidate)
-    return 1 / (
-        1 / MOST_LEAD + (rivals[0].merit_beside(candidate) / candidate.merit if rivals else 0)
-    )
+    ratio = rivals[0].merit_beside(candidate) / candidate.merit if rivals else 0
+    return 1 / (1 / MOST_LEAD + ratio)
 
 
 def confidence(contest: Contest, candidate: Candidate) -> float:

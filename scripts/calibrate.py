@@ -117,14 +117,12 @@ def main() -> int:
         results = pool.map(outcome, [job[2] for job in jobs], rng.integers(10**6, size=len(jobs)))
         for (data, kind, _), result in zip(jobs, results, strict=True):
             counts[data, kind if kind in ("whole", "cropped") else "with no answer"][result] += 1
-    print(
-        "| Data | Pairs | Count | Right | Of those, `ok` | Wrong and `ok` |\n|---|---|--:|--:|--:|--:|"
-    )
-    for (data, kind), count in counts.items():
+    print("| Data | Pairs | Count | Right | Of those, `ok` | Wrong and `ok` |")
+    print("|---|---|--:|--:|--:|--:|")
+    for group, count in counts.items():
         right = count[True, True] + count[True, False]
-        print(
-            f"| {data} | {kind} | {count.total()} | {right} | {count[True, True]} | {count[False, True]} |"
-        )
+        cells = *group, count.total(), right, count[True, True], count[False, True]
+        print(f"| {' | '.join(map(str, cells))} |")
     return any(count[False, True] for count in counts.values())
 
 

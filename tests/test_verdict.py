@@ -54,6 +54,15 @@ def test_free_motions_are_named_and_do_not_slide(shape, across, free, init):
     assert (result.standard_deviations > 0.1).sum() == len(free)
 
 
+@pytest.mark.parametrize(("shift", "noise"), [(4.2, 0.003), (0, 0.02)])
+def test_a_plane_that_overlaps_little_or_is_noisy_stays_where_it_was_put(shift, noise):
+    source, target = noisy_pair(shapes.plane, noise)
+    source[:, 0] += shift
+    result = regot.align(source, target, init=np.eye(4))
+    assert result.verdict == "degenerate"
+    assert error(source, result.transform, np.eye(4)) < 0.01
+
+
 def test_a_scanners_own_pattern_does_not_fix_a_corridor():
     world = simulate.Scene("street", [simulate.Solid(simulate.BOX, [0, 0, 1.5], [200, 2, 1.5], 0)])
     rng = np.random.default_rng(0)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from regot.contest import Contest
-from regot.geometry.scan import OCTAVE, voxel_at
+from regot.geometry.level import OCTAVE, voxel_at
 from regot.matchers import Sliced
 from regot.search.consensus import INLIER, consensus_poses
 from regot.search.features import features_of, match_features

@@ -8,8 +8,8 @@ from regot.engine.icp import Iteration, Stage, iterate
 from regot.engine.residuals import PointToPoint
 from regot.geometry.derived import derived
 from regot.geometry.kdtree import nearest
+from regot.geometry.level import Level
 from regot.geometry.poses import compose
-from regot.geometry.scan import Level
 from regot.matchers import Matcher
 from regot.problem import Problem
 

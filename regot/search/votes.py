@@ -3,7 +3,7 @@
 import numpy as np
 
 from regot.engine.motions import Motion
-from regot.geometry.scan import Level, evenly
+from regot.geometry.level import Level, evenly
 from regot.jit import kernel, read_only
 from regot.threads import in_chunks
 

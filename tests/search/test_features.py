@@ -4,7 +4,7 @@ from shapes import any_pose, error, scan_pair
 from regot import Cloud
 from regot.engine.motions import Motion
 from regot.geometry.poses import move
-from regot.geometry.scan import prepare
+from regot.geometry.prepare import prepare
 from regot.search.consensus import consensus_poses
 from regot.search.features import SIZE, Features, features_of, match_features
 

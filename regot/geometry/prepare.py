@@ -1,0 +1,102 @@
+"""From a cloud or mesh as it was read to a `Scan`: which points take part, and in what frame."""
+
+from typing import Any
+
+import numpy as np
+
+from regot.errors import RegotError
+from regot.geometry.cloud import Cloud
+from regot.geometry.derived import derived
+from regot.geometry.frames import Frame
+from regot.geometry.mesh import sample_surface, twice_areas
+from regot.geometry.scan import Scan
+
+MAX_POINTS = 1_000_000  # More only repeat what the finest voxels already average.
+MESH_SAMPLES = 150_000
+STRAY = 1e9  # In working units. Anything farther is a marker for "no data", not a measurement.
+
+
+def usable(
+    cloud: Cloud, weights: np.ndarray | None, limit: int | None = None
+) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
+    """The points that take part, their weights, and their rows (`None` for all, or for a mesh)."""
+    points, rows, rng = cloud.points, None, np.random.default_rng
+    if cloud.faces is not None:
+        points, weights = _mesh_samples(cloud, weights, rng(0))
+    elif weights is not None:
+        rows = np.flatnonzero(weights > 0)
+    count = len(points if rows is None else rows)
+    if limit and count > limit:  # One from each run of rows, so that no scan line is favoured.
+        chosen = ((np.arange(limit) + rng(0).random(limit)) * (count / limit)).astype(int)
+        rows = chosen.clip(max=count - 1) if rows is None else rows.take(chosen, mode="clip")
+    if rows is not None:
+        points = points.take(rows, axis=0)
+    if not np.abs([points.min(initial=0), points.max(initial=0)]).max() < 1e30:
+        kept = np.flatnonzero(np.abs(points) @ np.ones(cloud.dim) < 1e30)
+        points, rows = points.take(kept, axis=0), kept if rows is None else rows[kept]
+    if not len(points):
+        kind = "finite" if weights is None else "finite and has a weight above 0"
+        raise RegotError(f"{cloud.name}: no point is {kind}; give a cloud with points to register")
+    if weights is not None and rows is not None:
+        weights = weights[rows]
+    return points, weights, rows if cloud.faces is None else None
+
+
+def _mesh_samples(
+    mesh: Cloud, weights: np.ndarray | None, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray | None]:
+    assert mesh.faces is not None
+    vertices, faces = mesh.points, mesh.faces
+    if weights is not None:
+        faces = faces[weights[faces].any(axis=1)]
+    try:
+        samples = sample_surface(vertices, faces, MESH_SAMPLES, rng, weights)[0]
+    except RegotError as error:
+        raise RegotError(f"{mesh.name}: {error}") from None
+    return samples[:, : mesh.dim], None if weights is None else samples[:, -1]
+
+
+def surface_in(frame: Frame, cloud: Cloud) -> Cloud | None:
+    """A 3-D mesh in the working frame, less the faces that have no area; otherwise `None`."""
+    if cloud.faces is None or cloud.dim != 3:
+        return None
+    with np.errstate(invalid="ignore"):
+        vertices = frame.inward(cloud.points)
+        areas = np.linalg.norm(twice_areas(vertices[cloud.faces]), axis=1)
+    return Cloud.adopt(vertices, faces=cloud.faces[np.isfinite(areas) & (areas > 0)])
+
+
+def whole(cloud: Cloud, weights: np.ndarray | None = None, scale: float | None = None) -> Scan:
+    """Every usable point, in its own order and with its fields, as the bare loop takes them."""
+    points, weights, rows = usable(cloud, weights)
+    frame = Frame.around(points)
+    frame = Frame(frame.centre, scale or frame.scale)
+    parts: dict[str, Any] = {}
+    if cloud.faces is None and (cloud.fields or cloud.normals is not None):
+        kept = slice(None) if rows is None else rows
+        parts["fields"] = {name: values[kept] for name, values in cloud.fields.items()}
+        parts["normals"] = None if cloud.normals is None else cloud.normals[kept]
+    return Scan(
+        frame, Cloud.adopt(frame.inward(points), **parts), weights, surface_in(frame, cloud)
+    )
+
+
+def prepare(
+    cloud: Cloud, weights: np.ndarray | None = None, nudge: np.ndarray | float = 0.0
+) -> Scan:
+    """A bounded scan for the search. `nudge` shifts the centre, and the voxel grid with it."""
+    points, weights, _ = usable(cloud, weights, MAX_POINTS)
+    if len(missing := np.flatnonzero(points[:, 0] == 0)) > 1:
+        missing = missing[~points[missing].any(axis=1)]  # Drivers write no return as 0 0 0.
+        if 1 < len(missing) < len(points):
+            kept = np.delete(np.arange(len(points)), missing)
+            points, weights = points.take(kept, axis=0), None if weights is None else weights[kept]
+    own = Frame.around(points)
+    frame = Frame(own.centre + nudge * own.scale, own.scale)
+    inner = frame.inward(points)
+    np.clip(inner, -STRAY, STRAY, out=inner)
+    return Scan(frame, Cloud.adopt(inner), weights, surface_in(frame, cloud))
+
+
+# A target's scan depends on nothing else, so many sources share its trees and features.
+scan_of, whole_of = derived(prepare), derived(whole)
