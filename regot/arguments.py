@@ -125,8 +125,8 @@ def point_weights(value: Any, source: Cloud) -> np.ndarray | None:
             f"give a number or a flag for each of the source's {len(source)} points"
         )
     weights = np.where(np.isfinite(source.points).all(axis=1), weights, 0.0).astype(float)
-    if not np.isfinite(weights).all() or weights.min() < 0 or not weights.any():
-        raise RegotError(
-            "weights: are negative, not finite or all 0; give 0 or more for each point"
-        )
+    if not np.isfinite(weights).all() or weights.min() < 0:
+        raise RegotError("weights: some are negative or not finite; give 0 or more for each point")
+    if not weights.any():
+        raise RegotError("weights: all are 0, so no point takes part; give some a weight above 0")
     return weights / weights.max()

@@ -17,14 +17,14 @@ REACH, APART, OVER = 3.0, 0.5, 0.75
 SPREAD = 0.4  # Of a neighbourhood's radius: what is near, where the points have thinned out.
 FREE_MARGIN = 2.0
 
-COINCIDING, CLASHING, CLOSE, HOLLOW, SQUARES = range(5)
+COINCIDING, CLASHING, CLOSE, HOLLOW, SQUARES, ALIKE = range(6)
 FOR, AGAINST, SHARED, MOVEMENT = range(4)
 
 
 class Contact(NamedTuple):
     """With J the rate at which each twist moves a point along a direction."""
 
-    totals: np.ndarray  # The weight of each kind of point, and Σ residual² of those that coincide.
+    totals: np.ndarray  # The weight of each kind of point; of those that coincide, Σ r² and Σ ±1.
     sums: (
         np.ndarray
     )  # Σ JJᵀ along normals that coincide, clash, or are one of each scan; and along all.
@@ -53,7 +53,7 @@ def contact(own: Level, other: Level, poses: tuple[np.ndarray, np.ndarray], coun
         vectors[3, hollow] = vectors[2, hollow]
     near = (other.patches.radius[rows] * (SPREAD / own.voxel)).clip(NEAR, 2 * REACH)
     flags = hollow, other.sound[rows] | hollow, bool(own.sight and other.sight)
-    found = Contact(np.zeros(5), np.zeros((4, TWIST, TWIST)))
+    found = Contact(np.zeros(6), np.zeros((4, TWIST, TWIST)))
     _tally(vectors, weights, near, *flags, np.empty((2, TWIST)), *found)
     return found
 
@@ -117,6 +117,7 @@ def _tally(
         totals[CLOSE] += w * (square < NEAR * NEAR)
         totals[HOLLOW] += w * hollow[i]
         totals[SQUARES] += w * across * across if coincides else 0.0
+        totals[ALIKE] += w * coincides * (1 if cos > 0 else -1)
         if not (coincides or clashes):
             continue
         p = vectors[0, i, 0], vectors[0, i, 1], vectors[0, i, 2]

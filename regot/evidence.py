@@ -26,6 +26,7 @@ class Evidence:
     hollow: float  # The part of `clashing` that lies in the other's free space.
     support: float  # Coinciding less clashing, weighted by firmness, for the weakest motion.
     agreement: float  # Coinciding over coinciding and clashing, likewise.
+    relief: float  # Of the coinciding, the share that bulge the same way less the rest: 0 if flat.
     residual: float  # RMS, where the surfaces coincide.
     voxels: float  # How many coincide.
     firmness: np.ndarray  # Of each of `motions`, rising.
@@ -59,7 +60,7 @@ def gather(problem: Problem, pose: np.ndarray, count: int) -> Evidence:
     weight = 1.0 if source.weights is None else float(source.weights.mean())
     smaller = weight * min(len(source), len(target))
     totals, sums = ((forward + back) / (2 * smaller) for forward, back in zip(*ways, strict=True))
-    coinciding, clashing, close, hollow, squares = totals.tolist()
+    coinciding, clashing, close, hollow, squares, alike = totals.tolist()
 
     # Take for a basis the allowed motions that move the contact by 1, each independently.
     movement, twists = sums[MOVEMENT] / max(coinciding + clashing, 1e-12), problem.motion.twists
@@ -81,6 +82,7 @@ def gather(problem: Problem, pose: np.ndarray, count: int) -> Evidence:
         hollow,
         support=float(np.linalg.eigvalsh(held[FOR] - CLASH_WEIGHT * held[AGAINST])[0]),
         agreement=max(float(np.linalg.eigvalsh(whiten @ pro @ whiten.T)[0]), 0.0),
+        relief=alike / max(coinciding, 1e-12),
         residual=(squares / max(coinciding, 1e-12)) ** 0.5 * problem.voxel,
         voxels=coinciding * smaller,
         firmness=firmness,

@@ -20,7 +20,10 @@ LEAST_SHARED = {2: 0.5, 3: 0.2}  # To call it degenerate: in 2-D any two walls s
 FEWEST_VOXELS = 20  # Any two clouds share this many somewhere.
 # What `confidence` divides by, each above the most that a wrong pose reached when it was set.
 CHANCE = {2: 250.0, 3: 0.16}
-NOISES, SLACK = 8, 0.01  # The most that a given pose may be off: in residuals, and in radii.
+NOISES, SLACK = 8, 0.007  # The most that a given pose may be off: in residuals, and in radii.
+# Bare walls and corners are alike in any building, and explain this share of matches by chance.
+# Surfaces with this much relief in common are not bare.
+PLAIN_MATCHES, RELIEF = 0.035, 0.45
 FIRM = 0.08  # In 2-D, the firmness that takes more than one corner of a corridor.
 
 
@@ -135,7 +138,8 @@ def confidence(contest: Contest, candidate: Candidate) -> float:
     if contest.problem.dim == 3:
         # In a sparse cloud a descriptor spans much of the whole, and chance explains more matches.
         detail = prod(map(len, contest.problem.judged)) ** 0.5 / JUDGED_VOXELS[3]
-        backing = contest.consensus_share(candidate) * min(detail, 1)
+        plain = min(max(1 - evidence.relief / RELIEF, 0), 1)
+        backing = (contest.consensus_share(candidate) - PLAIN_MATCHES * plain) * min(detail, 1)
     else:  # With no features, size counts; a point in the other's free space counts much against.
         free_space = max(1 - 3 * evidence.hollow / evidence.coinciding, 0)
         backing = evidence.voxels * free_space * min(evidence.firmness[0] / FIRM, 1)
