@@ -16,14 +16,14 @@ FREE = 0.004  # Firmness below which a motion is free.
 MIRROR_LEAD = 1.1  # A mirrored pose that scores this many times the best shows a mirror image.
 LEAST_LEAD, MOST_LEAD = 1.3, 20.0
 TOUCHING = 0.35  # Less overlap than this, any two floors or walls can show.
-LEAST_SHARED = {2: 0.5, 3: 0.2}  # To call it degenerate: in 2-D any two walls share much.
+LEAST_SHARED = {2: 0.5, 3: 0.2}  # Two floors share this by chance; in 2-D, two walls.
 FEWEST_VOXELS = 20  # Any two clouds share this many somewhere.
 # What `confidence` divides by, each above the most that a wrong pose reached when it was set.
 CHANCE = {2: 250.0, 3: 0.16}
 NOISES, SLACK = 8, 0.007  # The most that a given pose may be off: in residuals, and in radii.
 # Bare walls and corners are alike in any building, and explain this share of matches by chance.
 # Surfaces with this much relief in common are not bare.
-PLAIN_MATCHES, RELIEF = 0.035, 0.45
+PLAIN_MATCHES, RELIEF = 0.06, 0.45
 FIRM = 0.08  # In 2-D, the firmness that takes more than one corner of a corridor.
 
 
@@ -142,7 +142,8 @@ def confidence(contest: Contest, candidate: Candidate) -> float:
         backing = (contest.consensus_share(candidate) - PLAIN_MATCHES * plain) * min(detail, 1)
     else:  # With no features, size counts; a point in the other's free space counts much against.
         free_space = max(1 - 3 * evidence.hollow / evidence.coinciding, 0)
-        backing = evidence.voxels * free_space * min(evidence.firmness[0] / FIRM, 1)
+        shared = min(evidence.coinciding / LEAST_SHARED[2], 1) ** 2  # A corner fits any other.
+        backing = evidence.voxels * free_space * shared * min(evidence.firmness[0] / FIRM, 1)
         ahead = min(ahead, 1 / (1 / MOST_LEAD + mirror))  # Mirrored poses show chance at work too.
     found = float(backing * evidence.agreement * ahead / CHANCE[contest.problem.dim])
     return max(found, lead(contest, candidate)) if is_whole(contest, evidence) else found
