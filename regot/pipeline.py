@@ -18,14 +18,24 @@ from regot.result import Assessment
 from regot.search.rounds import search
 from regot.search.scale import find_scale
 from regot.search.shapes import axis_starts, run_matcher
-from regot.verdict import Judgement, Verdict, confidence, fits_well, free_count, judge, near_miss
+from regot.verdict import (
+    Judgement,
+    Verdict,
+    backing,
+    confidence,
+    fits_well,
+    free_count,
+    is_whole,
+    judge,
+    near_miss,
+)
 
 log = logging.getLogger("regot")
 
 FINAL_SAMPLE = 3000  # Points of each scan on which the refined pose is weighed.
 # Few rivals flatter a leader, so to end the search early takes more than to be called ok: by
 # round, this confidence, and in 3-D this share of the feature matches times the agreement.
-SURE = (4.0, 0.12), (2.0, 0.04)
+SURE = (4.0, 0.1), (2.0, 0.04)
 AXIS_STARTS = 4
 STAYS = 0.3  # Of the leader's overlap: enough for the pose as given, where sliding only adds more.
 SAME_POINTS = Judgement(Verdict.OK, "The source's points land on the target's own points.")
@@ -102,8 +112,8 @@ def _search(contest: Contest, rng: np.random.Generator) -> None:
         verdict = judge(contest, leader).verdict
         if number and verdict in (Verdict.AMBIGUOUS, Verdict.DEGENERATE):
             return
-        backing = contest.consensus_share(leader) * leader.evidence.agreement
-        if contest.problem.dim == 3 and backing < backed:
+        thinly_backed = backing(contest, leader) * leader.evidence.agreement < backed
+        if contest.problem.dim == 3 and thinly_backed and not is_whole(contest, leader.evidence):
             continue
         if verdict == Verdict.OK and confidence(contest, leader) >= sure:
             return

@@ -21,9 +21,9 @@ FEWEST_VOXELS = 20  # Any two clouds share this many somewhere.
 # What `confidence` divides by, each above the most that a wrong pose reached when it was set.
 CHANCE = {2: 250.0, 3: 0.16}
 NOISES, SLACK = 8, 0.007  # The most that a given pose may be off: in residuals, and in radii.
-# Bare walls and corners are alike in any building, and explain this share of matches by chance.
-# Surfaces with this much relief in common are not bare.
-PLAIN_MATCHES, RELIEF = 0.06, 0.45
+# Bare walls and corners are alike in any building: they explain this share of matches by chance,
+# and no lead above this says more. Surfaces with this much relief in common are not bare.
+PLAIN_MATCHES, PLAIN_LEAD, RELIEF = 0.06, 6.0, 0.45
 FIRM = 0.08  # In 2-D, the firmness that takes more than one corner of a corridor.
 
 
@@ -136,17 +136,27 @@ def confidence(contest: Contest, candidate: Candidate) -> float:
     if evidence.voxels < FEWEST_VOXELS or ahead < LEAST_LEAD or _mirror_wins(contest, candidate):
         return 0.0
     if contest.problem.dim == 3:
-        # In a sparse cloud a descriptor spans much of the whole, and chance explains more matches.
-        detail = prod(map(len, contest.problem.judged)) ** 0.5 / JUDGED_VOXELS[3]
-        plain = min(max(1 - evidence.relief / RELIEF, 0), 1)
-        backing = (contest.consensus_share(candidate) - PLAIN_MATCHES * plain) * min(detail, 1)
+        backed = backing(contest, candidate)
+        ahead = min(ahead, MOST_LEAD - (MOST_LEAD - PLAIN_LEAD) * _plainness(evidence))
     else:  # With no features, size counts; a point in the other's free space counts much against.
         free_space = max(1 - 3 * evidence.hollow / evidence.coinciding, 0)
         shared = min(evidence.coinciding / LEAST_SHARED[2], 1) ** 2  # A corner fits any other.
-        backing = evidence.voxels * free_space * shared * min(evidence.firmness[0] / FIRM, 1)
+        backed = evidence.voxels * free_space * shared * min(evidence.firmness[0] / FIRM, 1)
         ahead = min(ahead, 1 / (1 / MOST_LEAD + mirror))  # Mirrored poses show chance at work too.
-    found = float(backing * evidence.agreement * ahead / CHANCE[contest.problem.dim])
+    found = float(backed * evidence.agreement * ahead / CHANCE[contest.problem.dim])
     return max(found, lead(contest, candidate)) if is_whole(contest, evidence) else found
+
+
+def backing(contest: Contest, candidate: Candidate) -> float:
+    """The share of feature matches that the pose explains, less what chance would."""
+    share = contest.consensus_share(candidate) - PLAIN_MATCHES * _plainness(candidate.evidence)
+    # In a sparse cloud a descriptor spans much of the whole, and chance explains more.
+    detail = prod(map(len, contest.problem.judged)) ** 0.5 / JUDGED_VOXELS[3]
+    return share * min(detail, 1)
+
+
+def _plainness(evidence: Evidence) -> float:
+    return min(max(1 - evidence.relief / RELIEF, 0), 1)
 
 
 def is_whole(contest: Contest, evidence: Evidence) -> bool:
