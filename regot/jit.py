@@ -85,6 +85,8 @@ def inline(function: Function) -> Function:
 
 def read_only(array: Any, dtype: type = float) -> np.ndarray:
     """`array`, C-ordered and read-only: each other kind of array would compile a kernel again."""
-    view: np.ndarray = np.ascontiguousarray(array, dtype).view()
-    view.setflags(write=False)
+    view: np.ndarray = np.ascontiguousarray(array, dtype)
+    if view.flags.writeable:
+        view = view.view()
+        view.setflags(write=False)
     return view

@@ -93,13 +93,15 @@ class ToSurface:
         rows = checked_rows(pairs.target, len(self.target_normals), "target")
         if len(rows) != len(pairs.source):
             raise RegotError("matcher: returned too few or too many target rows; give one a match")
-        geometry = pairs.moved, pairs.matched, pairs.weights, pairs.pose / scale_of(pairs.pose)
+        generalised = len(self.source_normals) > 0
+        turn = pairs.pose / scale_of(pairs.pose) if generalised else pairs.pose
+        geometry = pairs.moved, pairs.matched, pairs.weights, turn
         normals = self.source_normals, pairs.source, self.target_normals, rows
 
         def chunk(start: int, stop: int) -> np.ndarray:
             table, out = np.empty((kernels.ROWS, stop - start)), np.zeros(shape or stop - start)
             kernels.gather(start, stop, *geometry, *normals, table)
-            kernel(table, self.flatness if len(self.source_normals) else 0.0, out)
+            kernel(table, self.flatness if generalised else 0.0, out)
             return out
 
         return in_chunks(chunk, len(rows), TABLE)

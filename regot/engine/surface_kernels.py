@@ -27,20 +27,28 @@ def gather(
     table: np.ndarray,
 ) -> None:
     """Lay pairs out in the columns of `table`, so that the sums over them use the vector units."""
-    solid = moved.shape[1] == 3
-    for i in range(np.uint64(start), np.uint64(stop)):
-        k, live = i - np.uint64(start), weights[i] > 0
-        table[WEIGHT, k] = weights[i]
-        for axis in range(3):
-            held = live and (axis < 2 or solid)
-            table[POINT + axis, k] = moved[i, axis] if held else 0.0
-            table[GAP + axis, k] = matched[i, axis] - moved[i, axis] if held else 0.0
-            table[THEIRS + axis, k] = target_normals[np.uint64(target_rows[i]), axis]
-        if len(source_normals):
-            row = np.uint64(source_rows[i])
-            x, y, z = source_normals[row, 0], source_normals[row, 1], source_normals[row, 2]
-            for axis in range(3):  # In 2-D z is 0, and the pose's last row is 0 0 1.
-                table[OWN + axis, k] = turn[axis, 0] * x + turn[axis, 1] * y + turn[axis, 2] * z
+    dim, count, first = moved.shape[1], np.uint64(stop - start), np.uint64(start)
+    for k in range(count):
+        table[WEIGHT, k] = weights[first + k]
+    for axis in range(3):  # A row at a time: each loop writes in order, and has no branch.
+        point, gap, normal = table[POINT + axis], table[GAP + axis], table[THEIRS + axis]
+        for k in range(count):
+            normal[k] = target_normals[np.uint64(target_rows[first + k]), axis]
+        column = axis if axis < dim else 0
+        for k in range(count):
+            p, q = moved[first + k, column], matched[first + k, column]
+            live = (weights[first + k] > 0) & (axis < dim)
+            point[k], gap[k] = p if live else 0.0, q - p if live else 0.0
+        if len(source_normals):  # In 2-D z is 0, and the pose's last row is 0 0 1.
+            a, b, c, own = turn[axis, 0], turn[axis, 1], turn[axis, 2], table[OWN + axis]
+            for k in range(count):
+                i = np.uint64(source_rows[first + k])
+                own[k] = (
+                    a * source_normals[i, 0] + b * source_normals[i, 1] + c * source_normals[i, 2]
+                )
+        else:  # Vector code reads these all the same, and leftover denormal numbers are slow.
+            for k in range(count):
+                table[OWN + axis, k] = 0
 
 
 @inline
@@ -56,7 +64,8 @@ def _metric(table: np.ndarray, k: int, flatness: float) -> Symmetric:
         return ax * ax, ax * ay, ax * az, ay * ay, ay * az, az * az
     # The summed covariance 2I − c(aaᵀ + bbᵀ) has eigenvectors a ± b, so its inverse is closed.
     c, cos = 1 - flatness, ax * bx + ay * by + az * bz
-    p, q = flatness * c / (4 - 2 * c * (1 + cos)), flatness * c / (4 - 2 * c * (1 - cos))
+    p = flatness * c / (4 - 2 * c * (1 + cos))
+    q = flatness * c / (4 - 2 * c * (1 - cos))
     ux, uy, uz, vx, vy, vz = ax + bx, ay + by, az + bz, ax - bx, ay - by, az - bz
     return (
         p * ux * ux + q * vx * vx + flatness,

@@ -12,7 +12,8 @@ RIGIDITY_TOLERANCE = 1e-3  # Admits a matrix printed with four digits, and no re
 
 def compose(linear: np.ndarray, shift: np.ndarray | float = 0.0) -> np.ndarray:
     """The pose x → linear @ x + shift."""
-    pose = np.eye(len(linear) + 1)
+    pose = np.zeros((len(linear) + 1, len(linear) + 1))
+    pose[-1, -1] = 1
     pose[:-1, :-1] = linear
     pose[:-1, -1] = shift
     return pose

@@ -9,6 +9,7 @@ from regot.geometry.cloud import Cloud
 from regot.geometry.kdtree import Tracker, order_of, tree_of
 from regot.geometry.mesh import closest_on
 from regot.geometry.poses import move
+from regot.jit import read_only
 from regot.matchers.base import Match, Matches
 from regot.threads import parallel_map, thread_count
 
@@ -27,7 +28,7 @@ def nearest_within(source: Cloud, target: Cloud, reach: float = inf) -> Match:
         return _in_any_dimension(source, target)
     if target.faces is None and len(source) > WORTH_A_THREAD:
         parallel_map(tree_of, [source, target])
-    order = order_of(source)
+    order = read_only(order_of(source), np.int64)
     points = source.points.take(order, axis=0)
     if target.faces is not None:
 
@@ -37,10 +38,14 @@ def nearest_within(source: Cloud, target: Cloud, reach: float = inf) -> Match:
 
         return match_surface
     tracker = Tracker(points, target, reach)
+    spots, rows = (
+        read_only(tracker.points),
+        read_only(tracker.rows, np.int64),
+    )  # Views that follow it.
 
     def match(pose: np.ndarray) -> Matches:
         tracker.update(pose)
-        return Matches(order, tracker.points, target=tracker.rows)
+        return Matches(order, spots, target=rows)
 
     return match
 
