@@ -45,9 +45,12 @@ def finish(problem: Problem, pose: np.ndarray, twists: np.ndarray | None = None)
     (source, target), voxel, mesh = problem.judged, problem.voxel, problem.target.mesh
     roughness = noise(problem, pose) / voxel
     flatness = min(max(roughness**2, FLATNESS[0]), FLATNESS[1])
+    stage = Stage("medium", 12, 0.01 * voxel, 2 * voxel, "tukey", 0.6 * voxel)
+    if problem.dim == 2 and not target.sight and target.sound.mean() < 0.4:
+        # A filled area has no normals. Round residuals are point to point, which takes longer.
+        flatness, stage = 1.0, Stage("medium", 80, 0.002 * voxel, 4 * voxel)
     sample = source.sample(MEDIUM_POINTS)
     residual = ToSurface(twists, target.cloud, target.normals, sample.normals, flatness)
-    stage = Stage("medium", 12, 0.01 * voxel, 2 * voxel, "tukey", 0.6 * voxel)
     if not (history := _run(sample, residual, [stage], pose)):
         return history
 
