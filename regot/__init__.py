@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from regot.api import distances as distances
     from regot.api import evaluate as evaluate
     from regot.api import icp as icp
+    from regot.compute.threads import set_threads as set_threads
     from regot.errors import RegotError as RegotError
     from regot.geometry.cloud import Cloud as Cloud
     from regot.io import read as read
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from regot.matchers.base import Matcher as Matcher
     from regot.matchers.base import Matches as Matches
     from regot.result import Registration as Registration
-    from regot.threads import set_threads as set_threads
     from regot.verdict import Verdict as Verdict
     from regot.workflows import batch as batch
     from regot.workflows import compare as compare
@@ -39,7 +39,7 @@ _HOMES = {
     "evaluate": "api",
     "icp": "api",
     "read": "io",
-    "set_threads": "threads",
+    "set_threads": "compute.threads",
     "write": "io",
 }
 _PACKAGES = ("matchers", "transport")

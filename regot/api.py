@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 
 from regot import arguments, pipeline
+from regot.compute.threads import both
 from regot.engine import residuals
-from regot.engine.icp import Iteration, Stage, iterate
+from regot.engine.loop import Iteration, Stage, iterate
+from regot.engine.losses import KERNELS
 from regot.engine.motions import Motion
-from regot.engine.weights import KERNELS
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
-from regot.geometry.frames import Frames
 from regot.geometry.poses import RIGIDITY_TOLERANCE, move, scale_of
-from regot.geometry.prepare import MAX_POINTS, prepare, scan_of, usable, whole, whole_of
 from regot.matchers import Matcher, Nearest, as_matcher
 from regot.matchers.nearest import nearest_within
-from regot.metrics import distances_to
-from regot.problem import Problem
+from regot.measure.figures import distances_to
+from regot.prepare.frames import Frames
+from regot.prepare.pair import ScanPair
+from regot.prepare.points import MAX_POINTS, prepare, scan_of, usable, whole, whole_of
 from regot.result import Assessment, Registration
-from regot.threads import both
 from regot.verdict import Judgement, Verdict
 
 NUDGE = 1e-2  # Of the source's size: how far the seed shifts its voxel grid.
@@ -71,10 +71,10 @@ def align(
         if given is not None:
             raise RegotError("picks: and init both say where to start; give one of them")
         given = arguments.picked_pose(picks, family)
-    problem = _problem(source, target, family, arguments.point_weights(weights, source), seed)
+    pair = _problem(source, target, family, arguments.point_weights(weights, source), seed)
     if given is not None:
-        given = arguments.start(given, family, problem.source.frame.centre)
-    transform, history, assessment = pipeline.register(problem, finder, given, refine, seed)
+        given = arguments.start(given, family, pair.source.frame.centre)
+    transform, history, assessment = pipeline.register(pair, finder, given, refine, seed)
     frames = Frames(assessment.source.frame, assessment.target.frame)
     initial = np.eye(source.dim + 1) if given is None else given
     return Registration(
@@ -153,8 +153,8 @@ def icp(
     unmatched = stage.max_iterations > 0 and not history
 
     def assess() -> Assessment:
-        problem = _problem(source, target, family, weights, seed)
-        assessment = pipeline.assess(problem, pose, seed)
+        pair = _problem(source, target, family, weights, seed)
+        assessment = pipeline.assess(pair, pose, seed)
         if max_distance < inf:
             assessment = replace(assessment, reach=max_distance / assessment.target.frame.scale)
         return replace(assessment, judgement=UNMATCHED) if unmatched else assessment
@@ -180,8 +180,8 @@ def evaluate(
     if abs(scale_of(pose) - 1) > RIGIDITY_TOLERANCE:
         family = Motion("similarity", source.dim)
     arguments.clouds(source, target, family.scales, ignore_units)
-    problem = _problem(source, target, family, arguments.point_weights(weights, source), seed)
-    assessment = pipeline.assess(problem, pose, seed)
+    pair = _problem(source, target, family, arguments.point_weights(weights, source), seed)
+    assessment = pipeline.assess(pair, pose, seed)
     return Registration(pose, np.eye(len(pose)), list, lambda: assessment, seed)
 
 
@@ -201,9 +201,9 @@ def distances(source: Any, target: Any, transform: Any) -> np.ndarray:
 
 def _problem(
     source: Cloud, target: Cloud, motion: Motion, weights: np.ndarray | None, seed: int
-) -> Problem:
+) -> ScanPair:
     nudge = np.random.default_rng(seed).uniform(-NUDGE, NUDGE, source.dim)
-    return Problem(*both(lambda: prepare(source, weights, nudge), lambda: scan_of(target)), motion)
+    return ScanPair(*both(lambda: prepare(source, weights, nudge), lambda: scan_of(target)), motion)
 
 
 def _bounded(cloud: Cloud, weights: np.ndarray | None) -> tuple[Cloud, np.ndarray | None]:

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from regot.compute.threads import both
 from regot.engine.motions import Motion
 from regot.engine.residuals import fit_points
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
 from regot.geometry.poses import RIGIDITY_TOLERANCE, checked_pose, compose, scale_of
 from regot.io import as_cloud, check_units, read_transform
-from regot.threads import both
 
 
 def clouds(source: Any, target: Any, scaled: bool, ignore_units: bool) -> tuple[Cloud, Cloud]:

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regot.compute.jit import inline, kernel
 from regot.engine.motions import TWIST
 from regot.geometry.kdtree import nearest
-from regot.geometry.level import Level, evenly
 from regot.geometry.poses import invert, move, scale_of
-from regot.jit import inline, kernel
+from regot.prepare.level import Level, evenly
 
 # Lengths are in voxels. Surfaces coincide where they are near, level with each other and parallel.
 NEAR, LEVEL, PARALLEL = 1.5, 0.4, 0.8

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from regot.engine.icp import Iteration
+from regot.engine.loop import Iteration
 from regot.evidence import Evidence, gather
 from regot.geometry.poses import move, scale_of
-from regot.problem import Problem
+from regot.prepare.pair import ScanPair
 from regot.refine import settle
 
 TRIAL_SAMPLE = 1500  # Points of each scan on which a candidate is weighed.
@@ -67,7 +67,7 @@ class Candidate:
 
 @dataclass
 class Contest:
-    problem: Problem
+    pair: ScanPair
     given: np.ndarray  # The pose as given, in the working frame.
     candidates: list[Candidate] = field(default_factory=list)
     _matches: list[tuple[np.ndarray, np.ndarray, float]] = field(default_factory=list)
@@ -75,15 +75,15 @@ class Contest:
     @property
     def wide(self) -> float:
         """The reach, in voxels, for a start of which little is known."""
-        return max(8.0, 0.4 * self.problem.radius / self.problem.voxel)
+        return max(8.0, 0.4 * self.pair.radius / self.pair.voxel)
 
     def trial(self, start: np.ndarray, reach: float = 4.0) -> Candidate:
         """Settle and weigh a pose that may be `reach` voxels off."""
-        history = settle(self.problem, start, reach)
+        history = settle(self.pair, start, reach)
         if history and not SCALES[0] < scale_of(history[-1].transform) < SCALES[1]:
             history = []
         pose = history[-1].transform if history else start
-        return Candidate(start, reach, history, gather(self.problem, pose, TRIAL_SAMPLE))
+        return Candidate(start, reach, history, gather(self.pair, pose, TRIAL_SAMPLE))
 
     def enter(self, *candidates: Candidate) -> None:
         for candidate in candidates:
@@ -101,7 +101,7 @@ class Contest:
 
     def untried(self, poses: np.ndarray, count: int, apart: float) -> list[np.ndarray]:
         """The first `count` of `poses` that lie `apart` from each other and from any candidate."""
-        probes = self.problem.probes
+        probes = self.pair.probes
         known = [each.pose for each in self.candidates]
         stack = np.array([*known, *poses]).reshape(-1, *self.given.shape)
         places = probes @ stack[:, :-1, :-1].mT + stack[:, None, :-1, -1]
@@ -124,9 +124,9 @@ class Contest:
         among = [each for each in among or self.candidates if not each.mirrored]
         best = max(among, key=lambda each: each.score * each.merit * each.evidence.clean**CLEAN)
         tied = [each for each in among if each.ties(best) and self._distinct(each, best)]
-        nearest = min([best, *tied], key=lambda each: self.problem.gap(each.pose, self.given))
+        nearest = min([best, *tied], key=lambda each: self.pair.gap(each.pose, self.given))
         # A pose from nowhere near has no claim to a tie.
-        near = self.problem.gap(nearest.pose, self.given) < self.wide * self.problem.voxel
+        near = self.pair.gap(nearest.pose, self.given) < self.wide * self.pair.voxel
         return nearest if near else best
 
     def rivals(self, candidate: Candidate) -> list[Candidate]:
@@ -138,8 +138,8 @@ class Contest:
         return max((each.score for each in self.candidates if each.mirrored), default=0.0)
 
     def _distinct(self, first: Candidate, second: Candidate) -> bool:
-        apart = min(DISTINCT * self.problem.voxel, 0.5 * self.problem.radius)
-        return self.problem.gap(first.pose, second.pose) > apart
+        apart = min(DISTINCT * self.pair.voxel, 0.5 * self.pair.radius)
+        return self.pair.gap(first.pose, second.pose) > apart
 
 
 def _explained(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from regot.contact import AGAINST, FOR, MOVEMENT, SHARED, contact
-from regot.problem import Problem
+from regot.prepare.pair import ScanPair
 
 CLASH_WEIGHT = 0.5  # Real scans clash a little: things move, and edges smear.
 LOOSE = 0.003  # The firmness below which plain shares decide the agreement.
@@ -52,9 +52,9 @@ class Evidence:
         return (max(self.support, 0) + PLAIN_WEIGHT * max(plain, 0)) * self.agreement
 
 
-def gather(problem: Problem, pose: np.ndarray, count: int) -> Evidence:
+def gather(pair: ScanPair, pose: np.ndarray, count: int) -> Evidence:
     """Weigh `pose` on up to `count` points of each scan."""
-    source, target = problem.judged
+    source, target = pair.judged
     poses = pose, np.eye(len(pose))
     ways = contact(source, target, poses, count), contact(target, source, poses[::-1], count)
     weight = 1.0 if source.weights is None else float(source.weights.mean())
@@ -63,9 +63,9 @@ def gather(problem: Problem, pose: np.ndarray, count: int) -> Evidence:
     coinciding, clashing, close, hollow, squares, alike = totals.tolist()
 
     # Take for a basis the allowed motions that move the contact by 1, each independently.
-    movement, twists = sums[MOVEMENT] / max(coinciding + clashing, 1e-12), problem.motion.twists
+    movement, twists = sums[MOVEMENT] / max(coinciding + clashing, 1e-12), pair.motion.twists
     values, vectors = np.linalg.eigh(twists.T @ movement @ twists)
-    lever = min(problem.voxel**2, 0.01)  # A turn about a line of points moves none of them.
+    lever = min(pair.voxel**2, 0.01)  # A turn about a line of points moves none of them.
     basis = twists @ vectors / np.sqrt(np.maximum(values, 0) + lever)
     held, identity = basis.T @ sums @ basis, np.eye(len(values))
 
@@ -83,7 +83,7 @@ def gather(problem: Problem, pose: np.ndarray, count: int) -> Evidence:
         support=float(np.linalg.eigvalsh(held[FOR] - CLASH_WEIGHT * held[AGAINST])[0]),
         agreement=max(float(np.linalg.eigvalsh(whiten @ pro @ whiten.T)[0]), 0.0),
         relief=alike / max(coinciding, 1e-12),
-        residual=(squares / max(coinciding, 1e-12)) ** 0.5 * problem.voxel,
+        residual=(squares / max(coinciding, 1e-12)) ** 0.5 * pair.voxel,
         voxels=coinciding * smaller,
         firmness=firmness,
         motions=basis @ directions,

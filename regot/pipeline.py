@@ -5,19 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from regot import metrics
 from regot.contact import NEAR
 from regot.contest import Candidate, Contest
-from regot.engine.icp import Iteration
+from regot.engine.loop import Iteration
 from regot.evidence import gather
 from regot.geometry.poses import scale_of
 from regot.matchers import Matcher
-from regot.problem import Problem
+from regot.measure import figures as metrics
+from regot.prepare.pair import ScanPair
+from regot.propose.rounds import search
+from regot.propose.scale import find_scale
+from regot.propose.shapes import axis_starts, run_matcher
 from regot.refine import finish, settle
 from regot.result import Assessment
-from regot.search.rounds import search
-from regot.search.scale import find_scale
-from regot.search.shapes import axis_starts, run_matcher
 from regot.verdict import (
     Judgement,
     Verdict,
@@ -42,16 +42,16 @@ SAME_POINTS = Judgement(Verdict.OK, "The source's points land on the target's ow
 
 
 def register(
-    problem: Problem, matcher: Matcher | None, init: np.ndarray | None, refine: bool, seed: int
+    pair: ScanPair, matcher: Matcher | None, init: np.ndarray | None, refine: bool, seed: int
 ) -> tuple[np.ndarray, list[Iteration], Assessment]:
     """The pose in the files' coordinates, its history in the working frame, and its assessment."""
     rng = np.random.default_rng(seed)
-    contest = _open(problem, init, rng)
-    problem, own = contest.problem, None
+    contest = _open(pair, init, rng)
+    pair, own = contest.pair, None
     if matcher is not None:
         log.info("Running the matcher")
-        starts = [contest.given, *axis_starts(problem, AXIS_STARTS if init is None else 0)]
-        runs = run_matcher(problem, matcher, starts, rng)
+        starts = [contest.given, *axis_starts(pair, AXIS_STARTS if init is None else 0)]
+        runs = run_matcher(pair, matcher, starts, rng)
         own = [_after(contest, start, run) for start, run in zip(starts, runs, strict=True)]
         contest.enter(*own)
     elif init is not None:
@@ -61,34 +61,34 @@ def register(
     history, pose = chosen.history, chosen.pose
     if not refine:
         history, pose = [each for each in history if each.stage == "matcher"], chosen.start
-    return problem.frames.outward(pose), history, _assessment(contest, chosen, pose)
+    return pair.frames.outward(pose), history, _assessment(contest, chosen, pose)
 
 
-def assess(problem: Problem, transform: np.ndarray, seed: int) -> Assessment:
+def assess(pair: ScanPair, transform: np.ndarray, seed: int) -> Assessment:
     """Judge a pose, in the files' coordinates, against the best that a search finds."""
-    if problem.dim > 3:
-        return _assess_points(problem.at_scale(scale_of(transform)), transform)
+    if pair.dim > 3:
+        return _assess_points(pair.at_scale(scale_of(transform)), transform)
     rng = np.random.default_rng(seed)
-    contest = _open(problem, transform, rng)
+    contest = _open(pair, transform, rng)
     own = contest.candidates[:1]
     _search(contest, rng)
     return _assessment(contest, _refined(contest, own), contest.given)
 
 
-def _open(problem: Problem, init: np.ndarray | None, rng: np.random.Generator) -> Contest:
+def _open(pair: ScanPair, init: np.ndarray | None, rng: np.random.Generator) -> Contest:
     """A contest in frames of one scale, whose first candidate is the pose as given."""
-    given = np.eye(problem.dim + 1) if init is None else init
-    problem, factor, scaled = problem.flattened(init), scale_of(given), None
-    if problem.motion.scales and init is None:
+    given = np.eye(pair.dim + 1) if init is None else init
+    pair, factor, scaled = pair.flattened(init), scale_of(given), None
+    if pair.motion.scales and init is None:
         log.info("Searching for the scale")
-        factor, scaled = find_scale(problem, rng)
+        factor, scaled = find_scale(pair, rng)
         if not 0.8 < factor < 1.25:  # The files' own placing means nothing at another scale.
             given = scaled
-    problem = problem.at_scale(factor)
-    contest = Contest(problem, problem.frames.inward(given))
+    pair = pair.at_scale(factor)
+    contest = Contest(pair, pair.frames.inward(given))
     contest.enter(contest.trial(contest.given))
     if scaled is not None:
-        contest.enter(contest.trial(problem.frames.inward(scaled)))
+        contest.enter(contest.trial(pair.frames.inward(scaled)))
     return contest
 
 
@@ -113,7 +113,7 @@ def _search(contest: Contest, rng: np.random.Generator) -> None:
         if number and verdict in (Verdict.AMBIGUOUS, Verdict.DEGENERATE):
             return
         thinly_backed = backing(contest, leader) * leader.evidence.agreement < backed
-        if contest.problem.dim == 3 and thinly_backed and not is_whole(contest, leader.evidence):
+        if contest.pair.dim == 3 and thinly_backed and not is_whole(contest, leader.evidence):
             continue
         if verdict == Verdict.OK and confidence(contest, leader) >= sure:
             return
@@ -123,7 +123,7 @@ def _refined(contest: Contest, among: list[Candidate] | None) -> Candidate:
     """The leader, refined and weighed again; and so too any rival that could overtake it."""
     log.info("Refining")
     leader = contest.leader(among)
-    if free_count(leader.evidence, contest.problem.dim):
+    if free_count(leader.evidence, contest.pair.dim):
         return _held(contest, among)
     close = [each for each in contest.rivals(leader) if each.ties(leader)]
     close = close if fits_well(leader.evidence) else []
@@ -135,59 +135,59 @@ def _refined(contest: Contest, among: list[Candidate] | None) -> Candidate:
 
 def _held(contest: Contest, among: list[Candidate] | None) -> Candidate:
     """Fit again with the free motions locked, from the pose as given if that finds the surface."""
-    problem, leader = contest.problem, contest.leader(among)
+    pair, leader = contest.pair, contest.leader(among)
     stayed = (
         each
         for each in among or contest.candidates
         if each.start is contest.given
-        and free_count(each.evidence, problem.dim)
+        and free_count(each.evidence, pair.dim)
         and each.ties(leader, STAYS)
-        and problem.gap(each.pose, each.start) < contest.wide * problem.voxel
+        and pair.gap(each.pose, each.start) < contest.wide * pair.voxel
     )
     chosen = next(stayed, leader)
     if chosen.start is not contest.given and among is None:  # A searched pose has no place to keep.
         _finish(contest, chosen, None)
         return chosen
-    free = free_count(chosen.evidence, problem.dim)
+    free = free_count(chosen.evidence, pair.dim)
     twists = np.ascontiguousarray(chosen.evidence.motions[:, free:])
     earlier = [each for each in chosen.history if each.stage == "matcher"]
-    chosen.history = earlier + settle(problem, chosen.start, chosen.reach, twists)
+    chosen.history = earlier + settle(pair, chosen.start, chosen.reach, twists)
     _finish(contest, chosen, twists)
     return chosen
 
 
 def _finish(contest: Contest, candidate: Candidate, twists: np.ndarray | None) -> None:
-    candidate.history += finish(contest.problem, candidate.pose, twists)
-    candidate.evidence = gather(contest.problem, candidate.pose, FINAL_SAMPLE)
+    candidate.history += finish(contest.pair, candidate.pose, twists)
+    candidate.evidence = gather(contest.pair, candidate.pose, FINAL_SAMPLE)
     contest.enter(candidate)
 
 
 def _assessment(contest: Contest, chosen: Candidate, pose: np.ndarray) -> Assessment:
     """Of `pose`, which is `chosen` before or after it was refined."""
-    problem, judgement = contest.problem, judge(contest, chosen)
-    source, target = problem.source, problem.target
+    pair, judgement = contest.pair, judge(contest, chosen)
+    source, target = pair.source, pair.target
     if judgement.verdict != Verdict.FAILED and pose is not chosen.pose:
-        judgement = near_miss(problem, pose, chosen.pose) or judgement
+        judgement = near_miss(pair, pose, chosen.pose) or judgement
     if judgement.verdict == Verdict.FAILED and metrics.same_points(source, target, pose):
         judgement = SAME_POINTS
     if judgement.alternative is not None:
-        judgement = replace(judgement, alternative=problem.frames.outward(judgement.alternative))
+        judgement = replace(judgement, alternative=pair.frames.outward(judgement.alternative))
     covariance = metrics.covariance(chosen.evidence, len(judgement.free_motions), target.frame)
     source, target = (
         replace(source),
         replace(target),
     )  # The copies leave levels and features behind.
-    return Assessment(source, target, judgement, covariance, NEAR * problem.voxel)
+    return Assessment(source, target, judgement, covariance, NEAR * pair.voxel)
 
 
-def _assess_points(problem: Problem, transform: np.ndarray) -> Assessment:
+def _assess_points(pair: ScanPair, transform: np.ndarray) -> Assessment:
     """Above 3-D there are no surfaces to compare, and only a copy can be recognised."""
-    source, target = problem.source, problem.target
+    source, target = pair.source, pair.target
     judgement = Judgement(
         Verdict.FAILED,
         "Above 3-D a pose can be confirmed only where the source's points land on the target's "
         "own, and these do not; judge it by its figures.",
     )
-    if metrics.same_points(source, target, problem.frames.inward(transform)):
+    if metrics.same_points(source, target, pair.frames.inward(transform)):
         judgement = SAME_POINTS
     return Assessment(source, target, judgement, None, NEAR * metrics.spacings(target.cloud)[1])

@@ -4,15 +4,15 @@ from math import log2
 
 import numpy as np
 
+from regot.compute.threads import both
 from regot.contact import NEAR
-from regot.engine.icp import Iteration, Stage, iterate
+from regot.engine.loop import Iteration, Stage, iterate
 from regot.engine.residuals import ToSurface
 from regot.geometry.kdtree import nearest
-from regot.geometry.level import OCTAVE, Level, evenly
 from regot.geometry.mesh import face_normals
 from regot.matchers.nearest import nearest_within
-from regot.problem import Problem
-from regot.threads import both
+from regot.prepare.level import OCTAVE, Level, evenly
+from regot.prepare.pair import ScanPair
 
 TRIAL_POINTS = 600  # Enough to settle a candidate at 20% overlap, and few enough to try dozens.
 MEDIUM_POINTS, FINE_POINTS = 3000, 10_000
@@ -24,29 +24,29 @@ FINEST = 1 / 8  # Of the judging voxel.
 
 
 def settle(
-    problem: Problem, pose: np.ndarray, reach: float, twists: np.ndarray | None = None
+    pair: ScanPair, pose: np.ndarray, reach: float, twists: np.ndarray | None = None
 ) -> list[Iteration]:
     """A quick fit of a pose that may be `reach` voxels off, by the motions `twists` if given."""
-    source, target = problem.judged
-    voxel, stages = problem.voxel, []
+    source, target = pair.judged
+    voxel, stages = pair.voxel, []
     while reach > 2:
         stages.append(Stage("coarse", 5, 0.1 * voxel, 1.5 * reach * voxel, "tukey", reach * voxel))
         reach /= 2
     stages.append(Stage("coarse", 8, 0.03 * voxel, 3 * voxel, "tukey", voxel))
-    twists = problem.motion.twists if twists is None else twists
+    twists = pair.motion.twists if twists is None else twists
     sample = source.sample(TRIAL_POINTS * min(8, max(1, len(source) // len(target))))
     residual = ToSurface(twists, target.cloud, target.normals, sample.normals, FLATNESS[1])
     return _run(sample, residual, stages, pose)
 
 
-def finish(problem: Problem, pose: np.ndarray, twists: np.ndarray | None = None) -> list[Iteration]:
+def finish(pair: ScanPair, pose: np.ndarray, twists: np.ndarray | None = None) -> list[Iteration]:
     """Fit at the judging voxel, then at the finest one that is still coarser than the noise."""
-    twists = problem.motion.twists if twists is None else twists
-    (source, target), voxel, mesh = problem.judged, problem.voxel, problem.target.mesh
-    roughness = noise(problem, pose) / voxel
+    twists = pair.motion.twists if twists is None else twists
+    (source, target), voxel, mesh = pair.judged, pair.voxel, pair.target.mesh
+    roughness = noise(pair, pose) / voxel
     flatness = min(max(roughness**2, FLATNESS[0]), FLATNESS[1])
     stage = Stage("medium", 12, 0.01 * voxel, 2 * voxel, "tukey", 0.6 * voxel)
-    if problem.dim == 2 and not target.sight and target.sound.mean() < 0.4:
+    if pair.dim == 2 and not target.sight and target.sound.mean() < 0.4:
         # A filled area has no normals. Round residuals are point to point, which takes longer.
         flatness, stage = 1.0, Stage("medium", 80, 0.002 * voxel, 4 * voxel)
     sample = source.sample(MEDIUM_POINTS)
@@ -54,10 +54,10 @@ def finish(problem: Problem, pose: np.ndarray, twists: np.ndarray | None = None)
     if not (history := _run(sample, residual, [stage], pose)):
         return history
 
-    step = problem.step + round(OCTAVE * log2(min(max(NOISES * roughness, FINEST), 1)))
+    step = pair.step + round(OCTAVE * log2(min(max(NOISES * roughness, FINEST), 1)))
     sample, fine = both(
-        lambda: source.lend(problem.source.level(step), FINE_POINTS),
-        lambda: target if mesh else target.lend(problem.target.level(step)),
+        lambda: source.lend(pair.source.level(step), FINE_POINTS),
+        lambda: target if mesh else target.lend(pair.target.level(step)),
     )
     surface, normals = (mesh, face_normals(mesh)) if mesh else (fine.cloud, fine.normals)
     residual = ToSurface(twists, surface, normals, sample.normals, flatness)
@@ -65,18 +65,18 @@ def finish(problem: Problem, pose: np.ndarray, twists: np.ndarray | None = None)
     return history + _run(sample, residual, [stage], history[-1].transform)
 
 
-def noise(problem: Problem, pose: np.ndarray, fine: bool = False) -> float:
+def noise(pair: ScanPair, pose: np.ndarray, fine: bool = False) -> float:
     """The median distance across the surfaces where they are near; `fine` thins them less."""
-    (source, target), reach = problem.judged, NEAR * problem.voxel
+    (source, target), reach = pair.judged, NEAR * pair.voxel
     points = source.sample(MEDIUM_POINTS).points
     if fine:
-        step = problem.step + round(OCTAVE * log2(FINEST))
-        points = evenly(problem.source.level(step).points, MEDIUM_POINTS)
-        target = target.lend(problem.target.level(step))
+        step = pair.step + round(OCTAVE * log2(FINEST))
+        points = evenly(pair.source.level(step).points, MEDIUM_POINTS)
+        target = target.lend(pair.target.level(step))
     rows, gaps = nearest(points, pose, target.cloud, reach)
     near = np.einsum("ij,ij->i", gaps, gaps) < reach * reach
-    across = np.einsum("ij,ij->i", gaps[near], target.normals[rows[near], : problem.dim])
-    return float(np.median(np.abs(across))) if len(across) else problem.voxel
+    across = np.einsum("ij,ij->i", gaps[near], target.normals[rows[near], : pair.dim])
+    return float(np.median(np.abs(across))) if len(across) else pair.voxel
 
 
 def _run(

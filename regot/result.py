@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from regot import metrics
-from regot.engine.icp import Iteration
-from regot.geometry.derived import Once
-from regot.geometry.frames import Frames
-from regot.geometry.scan import Scan
+from regot.compute.derived import Once
+from regot.engine.loop import Iteration
+from regot.measure import figures as metrics
+from regot.prepare.frames import Frames
+from regot.prepare.scan import Scan
 from regot.verdict import Judgement, Verdict
 
 ATTRIBUTES = (

@@ -8,8 +8,8 @@ import numpy as np
 
 from regot.contest import Candidate, Contest
 from regot.evidence import Evidence
-from regot.geometry.frames import Frame
-from regot.problem import JUDGED_VOXELS, Problem
+from regot.prepare.frames import Frame
+from regot.prepare.pair import JUDGED_VOXELS, ScanPair
 from regot.refine import noise
 
 FREE = 0.004  # Firmness below which a motion is free.
@@ -47,8 +47,8 @@ def judge(contest: Contest, chosen: Candidate) -> Judgement:
     overlap = f"{min(evidence.coinciding, 1):.0%} of the smaller scan lies on the other"
     if evidence.close == 0:
         return _failed("no source point comes near the target; check that the scans overlap")
-    if free := free_count(evidence, contest.problem.dim):
-        names = _names(evidence, free, contest.problem.dim)
+    if free := free_count(evidence, contest.pair.dim):
+        names = _names(evidence, free, contest.pair.dim)
         return Judgement(
             Verdict.DEGENERATE,
             f"The shared surface does not fix {', '.join(names)}; include more varied geometry, "
@@ -59,7 +59,7 @@ def judge(contest: Contest, chosen: Candidate) -> Judgement:
     if rivals and not (tied and chosen.ties(tied) and fits_well(evidence)):
         best = rivals[0]
         if best.score > chosen.score and confidence(contest, best) >= 1:
-            gap = contest.problem.gap(best.pose, chosen.pose) * contest.problem.target.frame.scale
+            gap = contest.pair.gap(best.pose, chosen.pose) * contest.pair.target.frame.scale
             return _failed(
                 f"a pose {gap:.3g} away fits far better; let align search for it, with the "
                 "default matcher and no init"
@@ -84,13 +84,13 @@ def judge(contest: Contest, chosen: Candidate) -> Judgement:
     )
 
 
-def near_miss(problem: Problem, pose: np.ndarray, fitted: np.ndarray) -> Judgement | None:
+def near_miss(pair: ScanPair, pose: np.ndarray, fitted: np.ndarray) -> Judgement | None:
     """A failure, if `pose` is farther from the best fit than noise and the source's size allow."""
-    size = Frame.around(problem.source.cloud.points).scale
-    slack = min(max(NOISES * noise(problem, fitted, fine=True), 0.1 * problem.voxel), SLACK * size)
-    if (gap := problem.gap(pose, fitted)) <= slack:
+    size = Frame.around(pair.source.cloud.points).scale
+    slack = min(max(NOISES * noise(pair, fitted, fine=True), 0.1 * pair.voxel), SLACK * size)
+    if (gap := pair.gap(pose, fitted)) <= slack:
         return None
-    gap *= problem.target.frame.scale
+    gap *= pair.target.frame.scale
     return _failed(f"the surfaces fit best {gap:.3g} from this pose; give it to align as the init")
 
 
@@ -104,7 +104,7 @@ def fits_well(evidence: Evidence) -> bool:
 
 def _mirror_wins(contest: Contest, candidate: Candidate) -> bool:
     """On a symmetric shape the two scores differ by sampling alone, and more on few voxels."""
-    sampling = 7 / max(candidate.evidence.voxels, 200) ** 0.5 if contest.problem.dim == 3 else 0
+    sampling = 7 / max(candidate.evidence.voxels, 200) ** 0.5 if contest.pair.dim == 3 else 0
     return contest.best_mirrored_score() > max(MIRROR_LEAD, 1 + sampling) * candidate.score
 
 
@@ -135,7 +135,7 @@ def confidence(contest: Contest, candidate: Candidate) -> float:
     mirror = contest.best_mirrored_score() / candidate.score
     if evidence.voxels < FEWEST_VOXELS or ahead < LEAST_LEAD or _mirror_wins(contest, candidate):
         return 0.0
-    if contest.problem.dim == 3:
+    if contest.pair.dim == 3:
         backed = backing(contest, candidate)
         ahead = min(ahead, MOST_LEAD - (MOST_LEAD - PLAIN_LEAD) * _plainness(evidence))
     else:  # With no features, size counts; a point in the other's free space counts much against.
@@ -143,7 +143,7 @@ def confidence(contest: Contest, candidate: Candidate) -> float:
         shared = min(evidence.coinciding / LEAST_SHARED[2], 1) ** 2  # A corner fits any other.
         backed = evidence.voxels * free_space * shared * min(evidence.firmness[0] / FIRM, 1)
         ahead = min(ahead, 1 / (1 / MOST_LEAD + mirror))  # Mirrored poses show chance at work too.
-    found = float(backed * evidence.agreement * ahead / CHANCE[contest.problem.dim])
+    found = float(backed * evidence.agreement * ahead / CHANCE[contest.pair.dim])
     return max(found, lead(contest, candidate)) if is_whole(contest, evidence) else found
 
 
@@ -151,7 +151,7 @@ def backing(contest: Contest, candidate: Candidate) -> float:
     """The share of feature matches that the pose explains, less what chance would."""
     share = contest.consensus_share(candidate) - PLAIN_MATCHES * _plainness(candidate.evidence)
     # In a sparse cloud a descriptor spans much of the whole, and chance explains more.
-    detail = prod(map(len, contest.problem.judged)) ** 0.5 / JUDGED_VOXELS[3]
+    detail = prod(map(len, contest.pair.judged)) ** 0.5 / JUDGED_VOXELS[3]
     return share * min(detail, 1)
 
 
@@ -161,8 +161,8 @@ def _plainness(evidence: Evidence) -> float:
 
 def is_whole(contest: Contest, evidence: Evidence) -> bool:
     """Whether the two scans are one surface, and not just in part."""
-    of_larger = evidence.voxels / max(map(len, contest.problem.judged))
-    firm = contest.problem.dim == 3 or evidence.firmness[0] >= FIRM
+    of_larger = evidence.voxels / max(map(len, contest.pair.judged))
+    firm = contest.pair.dim == 3 or evidence.firmness[0] >= FIRM
     return firm and evidence.coinciding >= 0.7 and of_larger >= 0.6 and evidence.agreement >= 0.9
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks.measure import Row
 
-from regot.threads import cores
+from regot.compute.threads import cores
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "benchmarks.md"
 AREAS = "registration", "commands", "transport", "papers", "formats", "workflows"
@@ -37,7 +37,7 @@ def table(rows: Iterator[Row]) -> Iterator[str]:
 
 
 def machine() -> str:
-    from regot.libraries import open3d
+    from regot.compute.libraries import open3d
 
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from regot import RegotError, libraries
+from regot import RegotError
+from regot.compute import libraries
 
 BROWSERS = "chromium", "chromium-browser", "google-chrome"
 BROWSER_FLAGS = [

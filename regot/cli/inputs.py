@@ -38,8 +38,8 @@ class Inputs:
 
 
 def read_clouds(paths: Sequence[Path], columns: str | None) -> list["Cloud"]:
+    from regot.compute.threads import parallel_map
     from regot.io import read
-    from regot.threads import parallel_map
 
     log.info("Reading %s", ", ".join(map(str, paths)))
     return parallel_map(lambda path: read(path, columns), paths)

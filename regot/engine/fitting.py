@@ -6,8 +6,8 @@ NumPy's SVD and the calls around it cost more than the rest of an iteration at 2
 
 import numpy as np
 
+from regot.compute.jit import inline, kernel, strict_kernel
 from regot.engine.motions import Motion
-from regot.jit import inline, kernel, strict_kernel
 
 SWEEPS = 30  # Jacobi's method needs about five.
 

@@ -6,17 +6,17 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from regot.compute.jit import read_only
+from regot.compute.threads import in_chunks, parallel_map
 from regot.engine import surface_kernels as kernels
+from regot.engine.correspondences import CHUNK, Correspondences, checked_rows
 from regot.engine.fitting import add_moments, fit_moments
 from regot.engine.motions import TWIST, Motion
-from regot.engine.pairs import CHUNK, Pairs, checked_rows
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
 from regot.geometry.kdtree import nearest
 from regot.geometry.normals import normals_of
 from regot.geometry.poses import scale_of
-from regot.jit import read_only
-from regot.threads import in_chunks, parallel_map
 
 NAMES = "point", "plane", "gicp"
 NO_NORMALS = np.empty((0, 3))
@@ -30,10 +30,10 @@ class Step(NamedTuple):
 
 
 class Residual(Protocol):
-    def squares(self, pairs: Pairs) -> np.ndarray:
+    def squares(self, pairs: Correspondences) -> np.ndarray:
         """Each pair's squared residual."""
 
-    def solve(self, pairs: Pairs, least_scale: float) -> Step:
+    def solve(self, pairs: Correspondences, least_scale: float) -> Step:
         """The motion that lowers the weighted sum, and shrinks to no less than `least_scale`."""
 
 
@@ -41,10 +41,10 @@ class Residual(Protocol):
 class PointToPoint:
     motion: Motion
 
-    def squares(self, pairs: Pairs) -> np.ndarray:
+    def squares(self, pairs: Correspondences) -> np.ndarray:
         return pairs.squares
 
-    def solve(self, pairs: Pairs, least_scale: float = 0.0) -> Step:
+    def solve(self, pairs: Correspondences, least_scale: float = 0.0) -> Step:
         return fit_points(pairs.moved, pairs.matched, pairs.weights, self.motion, least_scale)
 
 
@@ -74,10 +74,10 @@ class ToSurface:
     source_normals: np.ndarray  # (n, 3), or no rows for point to plane
     flatness: float = 1e-3  # A surface's variance across itself over that along it (Segal et al.).
 
-    def squares(self, pairs: Pairs) -> np.ndarray:
+    def squares(self, pairs: Correspondences) -> np.ndarray:
         return np.concatenate(self._over(pairs, kernels.squares))
 
-    def solve(self, pairs: Pairs, least_scale: float) -> Step:
+    def solve(self, pairs: Correspondences, least_scale: float) -> Step:
         sums = _added(self._over(pairs, kernels.normal_equations, SUMS))
         step = np.zeros(pairs.pose.shape)
         return Step(
@@ -85,7 +85,10 @@ class ToSurface:
         )
 
     def _over(
-        self, pairs: Pairs, kernel: Callable[..., None], shape: tuple[int, int] | None = None
+        self,
+        pairs: Correspondences,
+        kernel: Callable[..., None],
+        shape: tuple[int, int] | None = None,
     ) -> list[np.ndarray]:
         """What `kernel` makes of each chunk of pairs: an array of `shape`, or a value a pair."""
         if pairs.target is None:  # A match between the target's points takes the nearest normal.

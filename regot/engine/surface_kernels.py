@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regot.jit import inline, kernel
+from regot.compute.jit import inline, kernel
 
 DAMPING = 1e-9  # Holds still a motion that the matches leave exactly free.
 

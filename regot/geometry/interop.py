@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from regot import libraries
+from regot.compute import libraries
 from regot.errors import RegotError
 
 CHANNELS = "red", "green", "blue"

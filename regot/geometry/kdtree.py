@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regot.geometry.cloud import Cloud
-from regot.geometry.derived import derived
-from regot.jit import inline, kernel, read_only
-from regot.lanes import (
+from regot.compute.derived import derived
+from regot.compute.jit import inline, kernel, read_only
+from regot.compute.lanes import (
     WIDTH,
     Lanes,
     bits,
@@ -24,7 +23,8 @@ from regot.lanes import (
     spread,
     store,
 )
-from regot.threads import in_chunks
+from regot.compute.threads import in_chunks
+from regot.geometry.cloud import Cloud
 
 LEAF = 32  # Scanning a point costs a tenth of visiting a node.
 DEPTH = 1024  # Halving float32's whole range along three axes takes fewer steps.
@@ -34,7 +34,7 @@ CHUNK = 4096  # Queries per task: enough to pay for waking a thread.
 Row = tuple[float, float, float, float]
 
 
-class Tree(NamedTuple):
+class KdTree(NamedTuple):
     points: np.ndarray  # (n, 4) float32 in leaf order: x, y, z and the bits of `order`
     boxes: np.ndarray  # (nodes, 6) float32: the low corner, then the high one
     links: np.ndarray  # (nodes, 4) int32: start, stop, first child or 0, the axis split
@@ -45,17 +45,17 @@ class Tree(NamedTuple):
         return self.points.view(np.int32)[:, 3].astype(np.int64)
 
 
-def build_tree(points: np.ndarray) -> Tree:
+def build_tree(points: np.ndarray) -> KdTree:
     count = len(points)
     records = np.empty((count, 4), np.float32)
     _fill(read_only(points), records, records.view(np.int32))
     boxes, links = np.empty((2 * count, 6), np.float32), np.empty((2 * count, 4), np.int32)
     nodes = _build(records, records.view(np.int64), boxes, links, np.empty(DEPTH, np.int32))
-    return Tree(records, boxes[:nodes].copy(), links[:nodes].copy())
+    return KdTree(records, boxes[:nodes].copy(), links[:nodes].copy())
 
 
 @derived
-def tree_of(cloud: Cloud) -> Tree:
+def tree_of(cloud: Cloud) -> KdTree:
     return build_tree(cloud.points)
 
 
@@ -65,7 +65,7 @@ def order_of(cloud: Cloud) -> np.ndarray:
     return tree_of(cloud).order
 
 
-class Tracker:
+class NearestTracker:
     """The nearest target point of each source point, kept up to date as the source moves.
 
     A point is searched again only once it has moved far enough for the runner-up to overtake.
@@ -90,7 +90,7 @@ def nearest(
     points: np.ndarray, pose: np.ndarray, target: Cloud, reach: float = FAR
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each moved point, its nearest row of `target` and the vector from there to it."""
-    tracker = Tracker(points, target, reach)
+    tracker = NearestTracker(points, target, reach)
     tracker.update(pose)
     return tracker.rows, points @ pose[:-1, :-1].T + pose[:-1, -1] - tracker.points
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from regot.compute.derived import derived
+from regot.compute.jit import inline, kernel, read_only
+from regot.compute.lanes import WIDTH, Lanes, label, least, load, most, pick, spread, store
+from regot.compute.threads import in_chunks
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
-from regot.geometry.derived import derived
 from regot.geometry.kdtree import CHUNK, DEPTH, FAR, build_tree, clipped, next_leaf
-from regot.jit import inline, kernel, read_only
-from regot.lanes import WIDTH, Lanes, label, least, load, most, pick, spread, store
-from regot.threads import in_chunks
 
 Vectors = tuple[Lanes, Lanes, Lanes]
 

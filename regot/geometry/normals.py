@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regot.compute.derived import derived
+from regot.compute.jit import inline, kernel
+from regot.compute.lanes import WIDTH, Lanes, bits, least, load, most, pick, root, spread, store
+from regot.compute.threads import in_chunks
 from regot.geometry.cloud import Cloud
-from regot.geometry.derived import derived
 from regot.geometry.kdtree import DEPTH, FAR, LEAF, next_leaf, tree_of
 from regot.geometry.mesh import face_normals
-from regot.jit import inline, kernel
-from regot.lanes import WIDTH, Lanes, bits, least, load, most, pick, root, spread, store
-from regot.threads import in_chunks
 
 CHUNK = 1024
 SQUARINGS = 7  # Power iteration to the 128th: separates variances that differ by a tenth.

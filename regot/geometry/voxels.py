@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regot.jit import kernel, read_only
+from regot.compute.jit import kernel, read_only
 
 OFFSETS = (
     0.41,

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from regot.io import names, text
-from regot.io.dialect import COMMENT, Dialect, Shape, sniff
+from regot.io.dialect import COMMENT, Dialect, TableShape, sniff
 from regot.io.files import FormatError, check_memory
 
 MAX_LINES_ABOVE = 2000
@@ -33,13 +33,13 @@ class NotNumbers(Exception):
     """These columns held numbers in the sample, and must be read as text after all."""
 
 
-def read_shape(path: Path) -> Shape:
+def read_shape(path: Path) -> TableShape:
     with text.open_text(path) as stream:
         _, block = next(text.blocks(stream), (1, ""))
     return sniff(block.split("\n", MAX_LINES_ABOVE)[:-1])
 
 
-def text_columns(shape: Shape) -> set[int]:
+def text_columns(shape: TableShape) -> set[int]:
     """The columns that the sample shows to be mostly words."""
     found = set()
     for index, cells in enumerate(zip(*shape.sample[:: len(shape.sample) // 20 + 1], strict=True)):
@@ -49,7 +49,7 @@ def text_columns(shape: Shape) -> set[int]:
     return found
 
 
-def read_cells(path: Path, shape: Shape, axes: list[int]) -> Cells:
+def read_cells(path: Path, shape: TableShape, axes: list[int]) -> Cells:
     """Every row. The columns `axes` must hold numbers; any other may hold text."""
     columns = list(enumerate(zip(*shape.sample, strict=True)))
     others = [(i, cells) for i, cells in columns if i not in axes]
@@ -69,7 +69,7 @@ def read_cells(path: Path, shape: Shape, axes: list[int]) -> Cells:
 
 @dataclass(frozen=True)
 class _Reader:
-    shape: Shape
+    shape: TableShape
     size: int
     axes: list[int]
     whole: set[int]

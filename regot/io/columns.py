@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regot.compute.threads import in_chunks
 from regot.geometry.cloud import Cloud, Column, Layout
 from regot.geometry.poses import scale_of
 from regot.io import names
 from regot.io.files import FormatError, check_memory
-from regot.threads import in_chunks
 
 CHUNK = 1 << 15  # Rows whose columns stay in the cache while they are taken apart.
 SINGLE, DOUBLE = np.dtype("f4"), np.dtype("f8")

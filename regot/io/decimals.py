@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from regot.jit import strict_kernel
+from regot.compute.jit import strict_kernel
 
 MAX_EXPONENT = 80
 MAX_MANTISSA = 10**17  # One more digit still fits 64 bits.

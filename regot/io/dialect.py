@@ -63,7 +63,7 @@ class Dialect:
 
 
 @dataclass(frozen=True)
-class Shape:
+class TableShape:
     dialect: Dialect
     above: list[str]  # The lines before the first row.
     header: int | None  # Which of them names the columns.
@@ -72,7 +72,7 @@ class Shape:
     sample: list[list[str]]  # Some rows, all of the table's width.
 
 
-def sniff(lines: list[str]) -> Shape:
+def sniff(lines: list[str]) -> TableShape:
     """The shape of a table, from the lines that it begins with."""
     found = (i for i, line in enumerate(lines) if line.strip(" \t;,|") and not COMMENT.match(line))
     filled = list(islice(found, SAMPLE_LINES))
@@ -118,7 +118,9 @@ def sniff(lines: list[str]) -> Shape:
             "mend the header; with decimal commas, separate columns by semicolons",
         )
     sample = [row[:width] for row in sample]
-    return Shape(dialect, lines[:first], header, labels[:width], max(whole, default=None), sample)
+    return TableShape(
+        dialect, lines[:first], header, labels[:width], max(whole, default=None), sample
+    )
 
 
 def _vote(lines: list[str], padded: bool) -> Dialect:

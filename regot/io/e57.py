@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from regot.compute.threads import in_chunks
 from regot.geometry.cloud import Cloud, Layout, Station
 from regot.geometry.poses import invert, move
 from regot.io import columns as cols
 from regot.io import e57_tree, quaternions, text
-from regot.io.e57_tree import Number, Records, Tree, double
+from regot.io.e57_tree import Number, Records, XmlTree, double
 from regot.io.files import FormatError
-from regot.threads import in_chunks
 
 CARTESIAN = "cartesianX", "cartesianY", "cartesianZ"
 SPHERICAL = "sphericalRange", "sphericalAzimuth", "sphericalElevation"
@@ -32,7 +32,7 @@ NAMESPACES = {
 
 @dataclass(frozen=True)
 class Header:
-    tree: Tree
+    tree: XmlTree
     fields: dict[str, np.ndarray]  # As read, to tell which have been replaced since.
     elements: dict[str, str]  # Each field's name in the file.
 
@@ -164,7 +164,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
         key.split(":")[0] for part in (root, *(s["points"].types for s in scans)) for key in part
     }
     added = {prefix: uri for prefix, uri in NAMESPACES.items() if prefix in used}
-    e57_tree.save(path, Tree(root, added | tree.namespaces))
+    e57_tree.save(path, XmlTree(root, added | tree.namespaces))
     written = unchanged | {column.key for column in columns}
     lost = cols.left_out(
         cloud, header is not None, written, "normals CRS comments poses scans grid"
@@ -176,7 +176,7 @@ def _printable(comment: str) -> str:
     return re.sub(r"[\0-\x08\x0b-\x1f]", " ", text.encode(comment).decode(errors="replace"))
 
 
-def _new_tree(scans: int) -> Tree:
+def _new_tree(scans: int) -> XmlTree:
     root = {
         "formatName": "ASTM E57 3D Imaging Data File",
         "guid": f"{{{uuid.uuid4()}}}",
@@ -188,7 +188,7 @@ def _new_tree(scans: int) -> Tree:
         ],
         "images2D": [],
     }
-    return Tree(root, {})
+    return XmlTree(root, {})
 
 
 def _elements(cloud: Cloud) -> dict[str, str]:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regot import libraries
+from regot.compute import libraries
 from regot.io.files import EXPORT_AGAIN, FormatError, check_holds, check_memory
 
 BATCH = 1 << 16  # Records in one call of the library.
@@ -44,7 +44,7 @@ class Records:
 
 
 @dataclass(frozen=True)
-class Tree:
+class XmlTree:
     root: dict[str, Any]
     namespaces: dict[str, str]
 
@@ -68,7 +68,7 @@ def _opened(path: Path, mode: str, remedy: str) -> Iterator[Any]:
             file.cancel()
 
 
-def load(path: Path) -> Tree:
+def load(path: Path) -> XmlTree:
     with path.open("rb") as stream:
         head = stream.read(24)
     if head[:8] != b"ASTM-E57":
@@ -82,7 +82,7 @@ def load(path: Path) -> Tree:
         check_memory(sum(counts), 48)
         known = range(file.extensionsCount())
         namespaces = {file.extensionsPrefix(i): file.extensionsUri(i) for i in known}
-        return Tree(_value(file.root(), path.stat().st_size), namespaces)
+        return XmlTree(_value(file.root(), path.stat().st_size), namespaces)
 
 
 def _value(node: Any, size: int) -> Any:
@@ -144,7 +144,7 @@ def _read_records(node: Any, size: int) -> Records:
     return Records(types, columns, tuple(key for key in prototype if key not in types))
 
 
-def save(path: Path, tree: Tree) -> None:
+def save(path: Path, tree: XmlTree) -> None:
     with _opened(path, "w", "free some space, or write another format") as file:
         for prefix, uri in ({"": _library().E57_V1_0_URI} | tree.namespaces).items():
             file.extensionsAdd(prefix, uri)

@@ -16,13 +16,13 @@ import numpy as np
 from laspy.point.dims import COMPOSED_FIELDS
 from laspy.vlrs.vlrlist import VLRList
 
+from regot.compute.threads import cores, in_chunks, thread_count
 from regot.geometry.cloud import Cloud, Layout
 from regot.geometry.poses import scale_of
 from regot.io import columns as cols
 from regot.io import las_checks, las_crs, names, records, text
 from regot.io.columns import Output
 from regot.io.files import FormatError, check_memory, one_line
-from regot.threads import cores, in_chunks, thread_count
 
 BATCH = 1_000_000  # Points handed to the codec at once: twenty of LAZ's chunks, for its threads.
 REACH = 2**31 - 2  # Of a stored coordinate.

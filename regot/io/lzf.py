@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from regot.compute.jit import kernel
 from regot.io.files import FormatError
-from regot.jit import kernel
 
 MAX_RATIO = 88  # The longest copy takes three bytes.
 MAX_COPY, MAX_DISTANCE, MAX_LITERALS = 264, 8192, 32

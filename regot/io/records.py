@@ -9,12 +9,12 @@ from typing import Any, BinaryIO, Literal
 
 import numpy as np
 
+from regot.compute.threads import in_chunks
 from regot.geometry.cloud import Column
 from regot.io.columns import CHUNK, SINGLE, Builder, Output, single_suffices
 from regot.io.digits import format_rows
 from regot.io.files import FormatError, check_holds
 from regot.io.text import COMMENT, Rows, RowStream, in_batches
-from regot.threads import in_chunks
 
 Order = Literal["<", ">", "="]
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from regot.compute.threads import in_chunks
 from regot.geometry.cloud import Cloud, Layout
 from regot.io import columns as cols
 from regot.io import records, skeleton, text
 from regot.io.files import FormatError, check_holds, check_memory
-from regot.threads import in_chunks
 
 FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 TITLE_BYTES = 80

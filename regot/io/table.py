@@ -12,7 +12,7 @@ from regot.io import columns as cols
 from regot.io import names, records, text
 from regot.io.cells import Cells, read_cells, read_shape, text_columns
 from regot.io.columns import Output
-from regot.io.dialect import COMMENT, Dialect, Shape
+from regot.io.dialect import COMMENT, Dialect, TableShape
 from regot.io.digits import format_rows
 from regot.io.files import FilePath, FormatError, reading
 
@@ -24,7 +24,7 @@ PTS_FIELDS = {4: ["intensity"], 7: ["intensity", *cols.CHANNELS]}
 @dataclass(frozen=True)
 class Header:
     suffix: str
-    shape: Shape
+    shape: TableShape
     later_comments: list[str]
     bom: bool  # Without it, a spreadsheet misreads names that are not ASCII.
     newline: str
@@ -77,7 +77,9 @@ def _ids_first(kind: str, width: int) -> FormatError:
     )
 
 
-def _positional_labels(path: Path, shape: Shape, values: list[np.ndarray], start: int) -> list[str]:
+def _positional_labels(
+    path: Path, shape: TableShape, values: list[np.ndarray], start: int
+) -> list[str]:
     first = values[start]
     rising = len(values) > start + 3 and len(first) > 1 and (first[1:] > first[:-1]).all()
     if rising and (first == np.rint(first)).all():
@@ -97,7 +99,7 @@ def _positional_labels(path: Path, shape: Shape, values: list[np.ndarray], start
     return labels
 
 
-def _scans(shape: Shape, cells: Cells, dim: int) -> tuple[Station, ...]:
+def _scans(shape: TableShape, cells: Cells, dim: int) -> tuple[Station, ...]:
     """Checks the count lines. A PTS file has one before each of its scans."""
     if shape.count is None:
         return ()

@@ -11,8 +11,8 @@ from typing import BinaryIO, TextIO, TypeVar
 
 import numpy as np
 
+from regot.compute.threads import parallel_map, thread_count
 from regot.io.files import FormatError
-from regot.threads import parallel_map, thread_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -101,7 +101,7 @@ def parse_quickly(
     text: str, size: int, delimiter: str = "", mark: str = "."
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """The kernel's answer, if a file of `size` bytes pays for loading it or numba is loaded."""
-    if size < KERNEL_BYTES and "regot.jit" not in sys.modules:
+    if size < KERNEL_BYTES and "regot.compute.jit" not in sys.modules:
         return None
     from regot.io.decimals import parse
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from regot.geometry.cloud import Cloud
 from regot.matchers.base import Match, Matches
-from regot.transport.exact_solver import Solver, checked_mass
+from regot.transport.exact_solver import ExactSolver, checked_mass
 from regot.transport.plan import checked_measures
 
 
@@ -20,7 +20,7 @@ class Exact:
         checked_mass(self.mass)
 
     def bind(self, source: Cloud, target: Cloud, rng: np.random.Generator) -> Match:
-        solver = Solver(*checked_measures(source.points, target.points), self.mass)
+        solver = ExactSolver(*checked_measures(source.points, target.points), self.mass)
 
         def match(pose: np.ndarray) -> Matches:
             rows, cols, mass = solver.solve(pose)

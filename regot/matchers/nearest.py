@@ -5,13 +5,13 @@ from math import inf
 
 import numpy as np
 
+from regot.compute.jit import read_only
+from regot.compute.threads import parallel_map, thread_count
 from regot.geometry.cloud import Cloud
-from regot.geometry.kdtree import Tracker, order_of, tree_of
+from regot.geometry.kdtree import NearestTracker, order_of, tree_of
 from regot.geometry.mesh import closest_on
 from regot.geometry.poses import move
-from regot.jit import read_only
 from regot.matchers.base import Match, Matches
-from regot.threads import parallel_map, thread_count
 
 WORTH_A_THREAD = 8000  # Points in a tree that takes longer to build than a thread does to wake.
 
@@ -37,7 +37,7 @@ def nearest_within(source: Cloud, target: Cloud, reach: float = inf) -> Match:
             return Matches(order, spots, target=faces)
 
         return match_surface
-    tracker = Tracker(points, target, reach)
+    tracker = NearestTracker(points, target, reach)
     spots, rows = (
         read_only(tracker.points),
         read_only(tracker.rows, np.int64),

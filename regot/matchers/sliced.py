@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from regot.compute.threads import in_chunks
 from regot.geometry.cloud import Cloud
 from regot.matchers.base import Match, Matches
-from regot.threads import in_chunks
 from regot.transport.plan import checked_measures
 from regot.transport.slicing import DIRECTIONS, Slicer, checked_directions
 

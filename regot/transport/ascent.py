@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regot.jit import kernel
+from regot.compute.jit import kernel
 from regot.transport.softmin import SoftMin
 
 MEMORY = 12  # Steps remembered: more converge sooner, and cost more each.

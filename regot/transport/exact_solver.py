@@ -8,7 +8,7 @@ import numpy as np
 
 from regot.errors import RegotError
 from regot.transport.cells import Measure, arranged
-from regot.transport.multiscale import Problem, Solution
+from regot.transport.multiscale import Solution, TransportProblem
 from regot.transport.plan import Plan, checked_measures
 from regot.transport.pricing import PRUNED_DIMENSIONS
 
@@ -34,7 +34,7 @@ class ExactPlan(Plan):
 def exact(x: Any, y: Any, a: Any = None, b: Any = None, mass: float = 1.0) -> ExactPlan:
     """The cheapest plan from x, (n, d), to y, (m, d), that moves the share `mass` of each."""
     x, y, a, b = checked_measures(x, y, a, b)
-    solver = Solver(x, y, a, b, checked_mass(mass))
+    solver = ExactSolver(x, y, a, b, checked_mass(mass))
     rows, cols, moved = solver.solve(np.eye(x.shape[1] + 1))
     gaps = x[rows] - y[cols]
     cost = float(np.einsum("i,ij,ij->", moved, gaps, gaps))
@@ -47,7 +47,7 @@ def checked_mass(mass: Any) -> float:
     return float(mass)
 
 
-class Solver:
+class ExactSolver:
     """Transport between two checked measures, for one pose of the first after another."""
 
     def __init__(
@@ -73,7 +73,7 @@ class Solver:
         if not np.array_equal(linear, np.eye(len(linear))):
             source = Measure(np.einsum("ij,kj->ik", source.points, linear), source.weights)
         shift = (linear * self._source_mean).sum(axis=1) + pose[:-1, -1] - self._target_mean
-        problem = Problem(source, self._target, shift, self._unmoved)
+        problem = TransportProblem(source, self._target, shift, self._unmoved)
         near = self._last is not None and _is_near(problem, self._last.problem)
         self._last = last = problem.solve(self._last if near else None)
         rows, cols = self._rows[last.rows], self._cols[last.cols]
@@ -101,7 +101,7 @@ def _whole(weights: np.ndarray, total: int) -> np.ndarray:
     return units
 
 
-def _is_near(new: Problem, old: Problem) -> bool:
+def _is_near(new: TransportProblem, old: TransportProblem) -> bool:
     moves = new.source.points - old.source.points
     if new.unmoved:  # A shift does not change a plan that moves everything.
         moves += new.shift - old.shift

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from regot.compute.threads import in_chunks
 from regot.errors import RegotError
-from regot.threads import in_chunks
 from regot.transport.spectrum import Spectrum
 from regot.transport.spectrum import intrinsic_dimension as intrinsic_dimension
 

@@ -16,8 +16,8 @@ import numpy as np
 
 from regot.transport.cells import MERGED, Measure, spatial_order
 from regot.transport.collinear import line_of, monotone
-from regot.transport.pricing import LANES, QUANTA, Layout, Pricer, pair_costs
-from regot.transport.simplex import Arcs, Tree
+from regot.transport.pricing import LANES, QUANTA, PackedPoints, Pricer, pair_costs
+from regot.transport.simplex import Arcs, SpanningTree
 
 COARSEST = 128  # Points that are solved for without a coarser level.
 # How far the potentials may first stray from the guess, in the clouds' spread over their count.
@@ -37,7 +37,7 @@ class Guess(NamedTuple):
     cols: np.ndarray
 
 
-class Problem:
+class TransportProblem:
     """Centred measures of equal whole masses, of which `unmoved` stays where it is on each side."""
 
     def __init__(self, source: Measure, target: Measure, shift: np.ndarray, unmoved: int) -> None:
@@ -107,16 +107,16 @@ class Problem:
             return Guess(v, math.inf, *np.zeros((2, 0), int))
         source = self.source.coarser() if 2 * n > m else self.source
         target = self.target.coarser() if 2 * m > n else self.target
-        coarse = Problem(source, target, self.shift, self.unmoved).solve()
+        coarse = TransportProblem(source, target, self.shift, self.unmoved).solve()
         v = self.beta + _lowest(self.target.points, source.points, coarse.problem.alpha - coarse.u)
         rows, cols = _members(coarse.rows, len(source), n), _members(coarse.cols, len(target), m)
         u_limit, v_limit = coarse.limits
         return Guess(np.minimum(v, v_limit), u_limit, *np.broadcast_arrays(rows[:, None], cols))
 
-    def _tree(self, phi: np.ndarray, psi: np.ndarray, unit: float) -> Tree:
+    def _tree(self, phi: np.ndarray, psi: np.ndarray, unit: float) -> SpanningTree:
         supply = np.r_[self.source.weights, -self.target.weights, self.unmoved, -self.unmoved]
         spares = [(self.beta / unit - psi).max(), (phi - self.alpha / unit).min()]
-        return Tree(supply.astype(np.int64), _quanta([phi, -psi, spares]))
+        return SpanningTree(supply.astype(np.int64), _quanta([phi, -psi, spares]))
 
     def _spare_arcs(self, unit: float) -> Arcs:
         n, m = len(self.source), len(self.target)
@@ -125,7 +125,7 @@ class Problem:
         heads[:n], tails[n:] = n + m + 1, n + m
         return Arcs(tails, heads, _quanta([self.alpha / -unit, self.beta / -unit]))
 
-    def _settle_spares(self, tree: Tree, arcs: Arcs, step: int) -> None:
+    def _settle_spares(self, tree: SpanningTree, arcs: Arcs, step: int) -> None:
         """Bisect for the price at which about the right mass stays.
 
         Much of the tree hangs from the spare nodes, so a pivot that moves one visits most nodes.
@@ -151,7 +151,7 @@ class Problem:
 class Solution:
     """A plan, and potentials with uᵢ + vⱼ ≤ αᵢ + βⱼ − 2·xᵢ·yⱼ for the α and β of its problem."""
 
-    problem: Problem
+    problem: TransportProblem
     rows: np.ndarray
     cols: np.ndarray
     flows: np.ndarray
@@ -180,12 +180,18 @@ def _own(points: np.ndarray, shift: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", points, points + 2 * shift)
 
 
-def _laid_out(x: np.ndarray, y: np.ndarray, *costs: np.ndarray) -> tuple[Layout, Layout, float]:
+def _laid_out(
+    x: np.ndarray, y: np.ndarray, *costs: np.ndarray
+) -> tuple[PackedPoints, PackedPoints, float]:
     """Points whose products are 2·x·y over a unit, and that unit: no product or cost exceeds it."""
     x_reach, y_reach = (math.sqrt(np.einsum("ij,ij->i", p, p).max()) for p in (x, y))
     product = 2 * x_reach * y_reach
     unit = max(product, sys.float_info.min, *(np.abs(cost).max() for cost in costs))
-    return Layout(x * (product / unit / (x_reach or 1.0))), Layout(y / (y_reach or 1.0)), unit
+    return (
+        PackedPoints(x * (product / unit / (x_reach or 1.0))),
+        PackedPoints(y / (y_reach or 1.0)),
+        unit,
+    )
 
 
 def _quanta(parts: list) -> np.ndarray:

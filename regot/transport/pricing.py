@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from regot.geometry.derived import Once
-from regot.jit import inline, kernel
-from regot.threads import parallel_map
+from regot.compute.derived import Once
+from regot.compute.jit import inline, kernel
+from regot.compute.threads import parallel_map
 
 QUANTA = float(1 << 51)  # Integer costs count this many to 1, the largest that a product may be.
 # A row gets its best partner from each class of columns modulo this. Neighbouring columns differ
@@ -20,7 +20,7 @@ JITTER = 8 / QUANTA
 _JITTERS = np.arange(2 * BRANCH) ** 3 % 1021 * (JITTER / 1021)
 
 
-class Layout:
+class PackedPoints:
     """Points in spatial order and in the unit ball, with the copies that the kernels read."""
 
     def __init__(self, points: np.ndarray) -> None:
@@ -46,7 +46,7 @@ class Layout:
 class Pricer:
     """Offers partners among `y` to every point of `x`, the very best among them."""
 
-    def __init__(self, x: Layout, y: Layout) -> None:
+    def __init__(self, x: PackedPoints, y: PackedPoints) -> None:
         self.x, self.y = x, y
         self._prunes = x.points.shape[1] <= PRUNED_DIMENSIONS
         self._size = BRANCH if self._prunes else min(max(CHUNK_PAIRS // len(y), LEAF), BRANCH)
@@ -103,7 +103,7 @@ def all_products(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return products
 
 
-def pair_costs(x: Layout, y: Layout, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+def pair_costs(x: PackedPoints, y: PackedPoints, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
     """−x·y in quanta, for each pair."""
     costs = np.empty(len(rows), np.int64)
     _pair_costs(x.points, y.points, rows, cols, costs)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regot.jit import kernel
+from regot.compute.jit import kernel
 
 BLOCK = 96  # Arcs searched for each pivot: more find better pivots, and cost more.
 TOLERANCE = 16  # A reduced cost above minus this is rounding.
@@ -23,7 +23,7 @@ class Arcs(NamedTuple):
     costs: np.ndarray  # int64
 
 
-class Tree:
+class SpanningTree:
     """A strongly feasible spanning tree: an arc with no flow points to the root, so none cycles.
 
     Each node holds the arc to its parent: its flow, its price, and whether it points `up`. An arc's

@@ -7,7 +7,7 @@ projection, add noise, sort, and average the midpoints in blocks.
 
 import numpy as np
 
-from regot.transport.slicing import Measure, Slicer, along
+from regot.transport.slicing import Slicer, SortedMeasure, along
 
 COPIES = 4  # Of each projection. More give a steadier gradient, for a longer sort.
 NOISE = 0.7  # Against the projections' spread. More smooths away more local minima, and detail.
@@ -61,7 +61,7 @@ def smoothed_gradient(
     return gradient * (4 / count)
 
 
-def _resampled(measure: Measure, count: int, rng: np.random.Generator) -> np.ndarray:
+def _resampled(measure: SortedMeasure, count: int, rng: np.random.Generator) -> np.ndarray:
     """`count` points of equal weight that stand for `measure`, at evenly spaced quantiles."""
     if len(measure) == count and not np.ptp(measure.weights):
         return measure.points

@@ -9,7 +9,7 @@ for negative ones.
 import numpy as np
 from numba import uint64
 
-from regot.jit import inline, kernel, strict_kernel
+from regot.compute.jit import inline, kernel, strict_kernel
 
 WIDEST_DIGIT = 12  # Bits per radix pass. Wider digits save passes, and fall out of the cache.
 SPARE_BITS = 5  # Radix bits beyond log2(n): they trade longer counting for fewer insertions.

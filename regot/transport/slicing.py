@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from regot.compute.derived import Once
+from regot.compute.threads import in_chunks, parallel_map, thread_count
 from regot.errors import RegotError
-from regot.geometry.derived import Once
-from regot.threads import in_chunks, parallel_map, thread_count
 from regot.transport.plan import checked_points
 from regot.transport.sliced_kernels import (
     WIDEST_DIGIT,
@@ -27,7 +27,7 @@ MOST_CHUNK_WORK = 40_000_000  # Bounds the orders held at once, and the wait for
 LEAST_PARALLEL_SIZE = 100_000  # Coordinates, from which each cloud is prepared on its own thread.
 
 
-class Measure:
+class SortedMeasure:
     """A weighted cloud, centred, in an order that does not depend on the order that it came in.
 
     Ties along a direction keep that order, so equal clouds pair exactly, even on a grid.
@@ -69,11 +69,11 @@ class Measure:
 
 
 class Slicer:
-    """Couples x to y along directions. Rows and columns index the two `Measure`s."""
+    """Couples x to y along directions. Rows and columns index the two `SortedMeasure`s."""
 
     def __init__(self, x: np.ndarray, y: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
         each = parallel_map if x.size + y.size > LEAST_PARALLEL_SIZE else map
-        self.x, self.y = each(lambda measure: Measure(*measure), [(x, a), (y, b)])
+        self.x, self.y = each(lambda measure: SortedMeasure(*measure), [(x, a), (y, b)])
         self.shift = (self.y.box_centre - self.x.box_centre) + (self.y.offset - self.x.offset)
         self._a, self._b, self._total = self.x.weights, self.y.weights, 1.0
         n, m = len(self.x), len(self.y)

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from regot.jit import inline, kernel
-from regot.threads import parallel_map
+from regot.compute.jit import inline, kernel
+from regot.compute.threads import parallel_map
 from regot.transport.cells import Measure
 from regot.transport.pricing import JITTER, PRUNED_DIMENSIONS, all_products, contenders, padded
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from regot import libraries
+from regot.compute import libraries
 from regot.errors import RegotError
 from regot.io import as_cloud
 from regot.visual.scene import Layer, Scene, eye_for, side_by_side

@@ -15,10 +15,10 @@ from typing import Any
 from uuid import uuid4
 
 from regot import __version__
+from regot.compute.libraries import extra
+from regot.compute.threads import set_threads
 from regot.errors import RegotError
 from regot.io.files import one_line
-from regot.libraries import extra
-from regot.threads import set_threads
 from regot.workflows import recent
 from regot.workflows.jobs import Job, Perform, Record, attempt, failure
 

@@ -7,8 +7,8 @@ from itertools import chain, islice
 from typing import TypeVar
 
 from regot.arguments import whole
+from regot.compute.threads import set_threads, thread_count
 from regot.errors import RegotError
-from regot.threads import set_threads, thread_count
 from regot.workflows import cluster, recent
 from regot.workflows.folder import REPORT, RESULTS, remove
 from regot.workflows.jobs import ERROR, Job, Perform, Record, attempt, failure

@@ -17,7 +17,7 @@ from regot.result import Registration
 from regot.workflows.accuracy import against_truth, degrees_between
 from regot.workflows.jobs import Job, Record, failure
 from regot.workflows.pairs import Pair
-from regot.workflows.trials import Problem, Trial
+from regot.workflows.trials import PosedPair, Trial
 
 BARE, ALIGN = "bare", "align"
 
@@ -63,7 +63,7 @@ class Run(Job):
         except Exception as error:  # A miss, which keeps its place on the curves.
             return record | failure(error)
 
-    def _scored(self, problem: Problem, source: Cloud, target: Cloud) -> Record:
+    def _scored(self, problem: PosedPair, source: Cloud, target: Cloud) -> Record:
         entrant, trial = self.entrant, self.trial
         options: dict[str, Any] = {"matcher": entrant.matcher, "seed": trial.seed + trial.number}
         if problem.init is not None:

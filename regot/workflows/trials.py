@@ -107,7 +107,7 @@ def _walk(folder: Path, seen: set[str]) -> Iterator[Path]:
             yield path
 
 
-class Problem(NamedTuple):
+class PosedPair(NamedTuple):
     source: Cloud
     target: Cloud
     truth: np.ndarray
@@ -126,34 +126,38 @@ class Trial:
     columns: str | None
     ignore_units: bool
 
-    def problem(self) -> Problem:
+    def problem(self) -> PosedPair:
         if isinstance(self.subject, Pair):
             return self._of_pair(self.subject)
         (shape,) = recent.read(self.subject.path, columns=self.columns)
         source, target, radius = _two_views(shape, self.setting, self._rng(1))
         pose = _displacement(source.mean(axis=0), radius, self.setting.rotation, self._rng(0))
         source = move(source, pose)
-        return Problem(Cloud(source, name=shape.name), Cloud(target, name=shape.name), invert(pose))
+        return PosedPair(
+            Cloud(source, name=shape.name), Cloud(target, name=shape.name), invert(pose)
+        )
 
-    def thinned(self, problem: Problem) -> tuple[Cloud, Cloud]:
+    def thinned(self, problem: PosedPair) -> tuple[Cloud, Cloud]:
         """What a bare run gets: `points` of each side."""
         rng, count = self._rng(2), self.setting.points
         source, target = (Cloud(_sample(side, count, rng), name=side.name) for side in problem[:2])
         return source, target
 
-    def _of_pair(self, pair: Pair) -> Problem:
+    def _of_pair(self, pair: Pair) -> PosedPair:
         pair.check()
         sides = recent.read(pair.path("source"), pair.path("target"), columns=self.columns)
         source, target = arguments.clouds(sides[0], sides[1], False, self.ignore_units)
         truth = io.read_transform(pair.path("truth"), source.dim)
         if self.setting.rotation == GIVEN:
             init = io.read_transform(pair.path("init"), source.dim) if pair.init else None
-            return Problem(source, target, truth, init, pair.tolerance)
+            return PosedPair(source, target, truth, init, pair.tolerance)
         placed = move(finite(source.points), truth)
         pose = _displacement(
             placed.mean(axis=0), radius_of(placed), self.setting.rotation, self._rng(0)
         )
-        return Problem(source.transformed(pose @ truth), target, invert(pose), None, pair.tolerance)
+        return PosedPair(
+            source.transformed(pose @ truth), target, invert(pose), None, pair.tolerance
+        )
 
     def _rng(self, stream: int) -> np.random.Generator:
         name = zlib.crc32(self.subject.name.encode())

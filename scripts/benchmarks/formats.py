@@ -17,7 +17,7 @@ import pye57
 from benchmarks.measure import Row, timed
 
 import regot
-from regot import libraries
+from regot.compute import libraries
 from regot.io.digits import format_rows
 
 CLOUDS = ".ply", ".pcd", ".xyz", ".pts", ".csv", ".las", ".laz", ".e57", ".bin", ".npy", ".ptx"
@@ -37,7 +37,7 @@ def rows(quick: bool) -> Iterator[Row]:
 
 
 def _rows(count: int, extensions: tuple[str, ...]) -> Iterator[Row]:
-    import regot.jit
+    import regot.compute.jit
 
     rng = np.random.default_rng(0)
     walk = np.cumsum(rng.normal(scale=0.05, size=(count, 3)), axis=0)  # Near in turn, as scans are.

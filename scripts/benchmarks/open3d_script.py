@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 
-from regot.libraries import open3d
+from regot.compute.libraries import open3d
 
 o3d = open3d()
 registration = o3d.pipelines.registration

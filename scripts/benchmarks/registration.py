@@ -12,8 +12,8 @@ from scipy.stats import special_ortho_group
 from simulate import rotation, scan_pair
 
 import regot
+from regot.compute.threads import cores
 from regot.geometry.poses import compose, invert, move
-from regot.threads import cores
 
 o3d, o3d_icp = open3d_script.o3d, open3d_script.registration
 

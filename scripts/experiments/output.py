@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from regot.libraries import extra
+from regot.compute.libraries import extra
 
 Record = dict[str, Any]
 

@@ -5,7 +5,7 @@ from scipy.stats import special_ortho_group
 from shapes import awkward_clouds, terrain, turn
 
 from regot import Cloud
-from regot.geometry.kdtree import Tracker, build_tree, nearest
+from regot.geometry.kdtree import NearestTracker, build_tree, nearest
 from regot.geometry.poses import compose, move
 
 
@@ -26,7 +26,7 @@ def test_the_nearest_point_is_scipys(dim, kind):
 def test_a_tracker_that_skips_searches_still_has_the_nearest_point(reach):
     rng = np.random.default_rng(1)
     source, target = terrain(rng, 6000), terrain(rng)
-    tracker, oracle = Tracker(source, Cloud(target), reach), KDTree(target)
+    tracker, oracle = NearestTracker(source, Cloud(target), reach), KDTree(target)
     for degrees in (20, 8, 3, 1, 0.9, 0.89, 0.5, 0.49, 0, 0, 15):
         pose = turn(degrees, 0, degrees, shift=degrees / 100)
         tracker.update(pose)

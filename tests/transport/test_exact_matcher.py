@@ -7,7 +7,7 @@ import regot
 from regot.geometry.poses import compose, move
 from regot.matchers import Exact
 from regot.transport import exact
-from regot.transport.multiscale import Problem
+from regot.transport.multiscale import TransportProblem
 
 
 def turned(degrees, shift=0.0, scale=1.0):
@@ -29,8 +29,10 @@ def test_a_small_move_starts_from_the_last_solution_and_a_jump_does_not(monkeypa
     x, y = awkward_pair("plain", 400, 400)
     match = Exact().bind(regot.Cloud(x), regot.Cloud(y), np.random.default_rng(0))
     match(turned(0))
-    fresh_starts, guess = [], Problem._guess
-    monkeypatch.setattr(Problem, "_guess", lambda self: fresh_starts.append(self) or guess(self))
+    fresh_starts, guess = [], TransportProblem._guess
+    monkeypatch.setattr(
+        TransportProblem, "_guess", lambda self: fresh_starts.append(self) or guess(self)
+    )
     match(turned(1, shift=50))
     assert not fresh_starts
     match(turned(90))

@@ -8,8 +8,8 @@ import pytest
 from workflows.scans import matrices, results, write_scans
 
 import regot
+from regot.compute.threads import cores, thread_count
 from regot.matchers import Nearest
-from regot.threads import cores, thread_count
 
 distributed = pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")

@@ -5,7 +5,7 @@ import pytest
 from shapes import scan_pair
 
 import regot
-from regot.threads import in_chunks, parallel_map
+from regot.compute.threads import in_chunks, parallel_map
 
 
 def poses(_=None):

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regot.engine.pairs import Pairs, measure
+from regot.engine.correspondences import Correspondences, measure
+from regot.engine.losses import robust_weights, trimmed
 from regot.engine.residuals import Residual
-from regot.engine.weights import robust_weights, trimmed
 from regot.geometry.cloud import Cloud
 from regot.geometry.poses import scale_of
 from regot.matchers.base import Match
@@ -61,7 +61,9 @@ def iterate(
     return history
 
 
-def _weigh(pairs: Pairs, residual: Residual, stage: Stage, weights: np.ndarray | None) -> None:
+def _weigh(
+    pairs: Correspondences, residual: Residual, stage: Stage, weights: np.ndarray | None
+) -> None:
     """Multiply the pairs' weights by the source's and the robust ones."""
     if weights is not None:
         pairs.weights *= weights[pairs.source]

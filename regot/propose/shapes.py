@@ -4,14 +4,14 @@ from itertools import permutations, product
 
 import numpy as np
 
-from regot.engine.icp import Iteration, Stage, iterate
+from regot.compute.derived import derived
+from regot.engine.loop import Iteration, Stage, iterate
 from regot.engine.residuals import PointToPoint
-from regot.geometry.derived import derived
 from regot.geometry.kdtree import nearest
-from regot.geometry.level import Level
 from regot.geometry.poses import compose
 from regot.matchers import Matcher
-from regot.problem import Problem
+from regot.prepare.level import Level
+from regot.prepare.pair import ScanPair
 
 MATCHER_POINTS = 400  # Transport finds the basin from these; nearest neighbours finish.
 AXIS_POINTS = 3000
@@ -19,17 +19,17 @@ SCREEN_POINTS = 64
 
 
 @derived
-def _axis_poses(problem: Problem) -> list[tuple[np.ndarray, float]]:
+def _axis_poses(pair: ScanPair) -> list[tuple[np.ndarray, float]]:
     """Each way to lay the source's principal axes on the target's, with its misfit from 0 to 1.
 
     The closest fit is first. Half of them mirror the source.
     """
-    source, target = problem.judged
-    size, dim = problem.motion.turning, problem.dim
+    source, target = pair.judged
+    size, dim = pair.motion.turning, pair.dim
     (mean_x, axes_x, radius_x), (mean_y, axes_y, radius_y) = (
         _principal(level, size) for level in (source, target)
     )
-    scale = radius_y / radius_x if problem.motion.scales else 1.0
+    scale = radius_y / radius_x if pair.motion.scales else 1.0
     poses = []
     for order, signs in product(permutations(range(size)), product((1, -1), repeat=size)):
         linear = np.eye(dim)
@@ -46,9 +46,9 @@ def _axis_poses(problem: Problem) -> list[tuple[np.ndarray, float]]:
 
 
 def axis_starts(
-    problem: Problem, count: int, mirrored: bool = False, most_misfit: float = np.inf
+    pair: ScanPair, count: int, mirrored: bool = False, most_misfit: float = np.inf
 ) -> list[np.ndarray]:
-    poses = [pose for pose, misfit in _axis_poses(problem) if misfit < most_misfit]
+    poses = [pose for pose, misfit in _axis_poses(pair) if misfit < most_misfit]
     return [pose for pose in poses if (np.linalg.det(pose) < 0) == mirrored][:count]
 
 
@@ -73,11 +73,11 @@ def core_rows(points: np.ndarray) -> np.ndarray:
 
 
 def run_matcher(
-    problem: Problem, matcher: Matcher, starts: list[np.ndarray], rng: np.random.Generator
+    pair: ScanPair, matcher: Matcher, starts: list[np.ndarray], rng: np.random.Generator
 ) -> list[list[Iteration]]:
     """The bare loop on a sample, from each start."""
-    source, target = (level.sample(MATCHER_POINTS) for level in problem.judged)
+    source, target = (level.sample(MATCHER_POINTS) for level in pair.judged)
     source, target = (level.take(core_rows(level.points)) for level in (source, target))
     match = matcher.bind(source.cloud, target.cloud, rng)
-    stage, residual = Stage("matcher", 30, 2e-3 * problem.radius), PointToPoint(problem.motion)
+    stage, residual = Stage("matcher", 30, 2e-3 * pair.radius), PointToPoint(pair.motion)
     return [iterate(source.cloud, match, residual, stage, pose, source.weights) for pose in starts]

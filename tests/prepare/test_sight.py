@@ -2,7 +2,7 @@ import numpy as np
 from shapes import any_pose, scan_pair
 
 from regot.geometry.poses import move
-from regot.geometry.sight import sight_of
+from regot.prepare.sight import sight_of
 
 
 def test_the_sensor_is_found_in_any_frame_and_the_way_to_each_wall_is_free():

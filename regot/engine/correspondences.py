@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regot.compute.jit import kernel, read_only
+from regot.compute.threads import in_chunks
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
 from regot.geometry.kdtree import place, rows_of
-from regot.jit import kernel, read_only
 from regot.matchers.base import Matches
-from regot.threads import in_chunks
 
 CHUNK = 16384  # Matches per task.
 
 
 @dataclass(slots=True)
-class Pairs:
+class Correspondences:
     pose: np.ndarray
     source: np.ndarray  # (k,) rows of the source
     target: np.ndarray | None  # (k,) rows of the target
@@ -29,7 +29,9 @@ class Pairs:
         return _summary(self.weights, self.squares)
 
 
-def measure(matches: Matches, source: Cloud, pose: np.ndarray, max_distance: float) -> Pairs:
+def measure(
+    matches: Matches, source: Cloud, pose: np.ndarray, max_distance: float
+) -> Correspondences:
     if not isinstance(matches, Matches):
         raise RegotError(f"matcher: returned {type(matches).__name__}; return a regot.Matches")
     rows, matched = checked_rows(matches.source, len(source), "source"), read_only(matches.points)
@@ -48,7 +50,7 @@ def measure(matches: Matches, source: Cloud, pose: np.ndarray, max_distance: flo
         if given.shape != (count,) or not np.isfinite(given).all() or (given < 0).any():
             raise RegotError("matcher: returned bad weights; give each match one, finite and ≥ 0")
         weights *= given
-    return Pairs(pose, rows, matches.target, moved, matched, squares, weights)
+    return Correspondences(pose, rows, matches.target, moved, matched, squares, weights)
 
 
 def checked_rows(rows: np.ndarray, count: int, cloud: str) -> np.ndarray:

@@ -4,8 +4,8 @@ import numpy as np
 
 from regot.contest import Contest
 from regot.geometry.poses import scale_of
-from regot.problem import Problem
-from regot.search.rounds import search
+from regot.prepare.pair import ScanPair
+from regot.propose.rounds import search
 from regot.verdict import confidence
 
 STEP = 2**0.25  # Features and consensus bear half of this.
@@ -13,16 +13,16 @@ RUNGS = 9  # Either way from the ratio of the clouds' sizes, which partial overl
 FOUND = 12.0  # The confidence that ends the search.
 
 
-def find_scale(problem: Problem, rng: np.random.Generator) -> tuple[float, np.ndarray]:
+def find_scale(pair: ScanPair, rng: np.random.Generator) -> tuple[float, np.ndarray]:
     """The factor, and a pose that has it, in the files' coordinates."""
-    guess = problem.target.frame.scale / problem.source.frame.scale
+    guess = pair.target.frame.scale / pair.source.frame.scale
     factors = [guess * STEP**rung for rung in sorted(range(-RUNGS, RUNGS + 1), key=abs)]
     if 0.03 < guess < 30:  # The files may well share a unit.
         factors.insert(1, 1.0)
     found = []
     for factor in factors:
-        scaled = problem.at_scale(factor)
-        contest = Contest(scaled, np.eye(problem.dim + 1))
+        scaled = pair.at_scale(factor)
+        contest = Contest(scaled, np.eye(pair.dim + 1))
         contest.enter(contest.trial(contest.given))
         next(search(contest, rng, mirrors=False))
         best = contest.leader()

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regot.compute.derived import Once, derived
 from regot.geometry.cloud import Cloud
-from regot.geometry.derived import Once, derived
-from regot.geometry.frames import Frame
-from regot.geometry.level import OCTAVE, Level, voxel_at
-from regot.geometry.sight import Sight, sight_of
 from regot.geometry.voxels import thin
+from regot.prepare.frames import Frame
+from regot.prepare.level import OCTAVE, Level, voxel_at
+from regot.prepare.sight import Sight, sight_of
 
 SAME = -16 * OCTAVE  # The step at which only copies of a point share a voxel.
 SPARSE = 0.5  # Where thinning would keep more than this share, it only blurs: keep the points.

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regot.compute.threads import both
 from regot.evidence import Evidence
 from regot.geometry.cloud import Cloud
-from regot.geometry.frames import Frame
 from regot.geometry.kdtree import build_tree, nearest
 from regot.geometry.mesh import closest_on
 from regot.geometry.normals import patches_of
 from regot.geometry.poses import invert, move, scale_of
-from regot.geometry.scan import Scan
-from regot.threads import both
+from regot.prepare.frames import Frame
+from regot.prepare.scan import Scan
 
 SAMPLE = 20_000  # Estimates a share to within a third of a percent.
 DIVERGENCE_SAMPLE = 500

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regot.compute.derived import Once, derived
 from regot.geometry.cloud import Cloud
-from regot.geometry.derived import Once, derived
-from regot.geometry.kdtree import Tracker, order_of
+from regot.geometry.kdtree import NearestTracker, order_of
 from regot.geometry.normals import Patches, patches_of
-from regot.geometry.sight import Sight
+from regot.prepare.sight import Sight
 
 OCTAVE = 4  # Voxel sizes lie on a ladder with this many steps to a doubling, so levels are reused.
 NEIGHBOURS = {2: 7, 3: 16}  # For a level's normals, by dimension.
@@ -86,7 +86,7 @@ class Level:
 
 def _nearest_rows(cloud: Cloud, other: Cloud) -> np.ndarray:
     order, rows = order_of(cloud), np.empty(len(cloud), np.int64)
-    tracker = Tracker(cloud.points.take(order, axis=0), other)
+    tracker = NearestTracker(cloud.points.take(order, axis=0), other)
     tracker.update(np.eye(cloud.dim + 1))
     rows[order] = tracker.rows
     return rows

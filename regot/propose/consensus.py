@@ -6,11 +6,11 @@ graph of compatible matches. Cliques are grown by second-order consensus (Chen e
 
 import numpy as np
 
+from regot.compute.jit import inline, kernel
+from regot.compute.lanes import WIDTH, Lanes, bits, count_bits, load, lowest_bit, root
+from regot.compute.threads import in_chunks
 from regot.engine.fitting import add_pair, fit_moments
 from regot.engine.motions import Motion
-from regot.jit import inline, kernel
-from regot.lanes import WIDTH, Lanes, bits, count_bits, load, lowest_bit, root
-from regot.threads import in_chunks
 
 # Lengths are in voxels.
 LENGTH_SLACK = 1.2

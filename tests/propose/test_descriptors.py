@@ -4,9 +4,9 @@ from shapes import any_pose, error, scan_pair
 from regot import Cloud
 from regot.engine.motions import Motion
 from regot.geometry.poses import move
-from regot.geometry.prepare import prepare
-from regot.search.consensus import consensus_poses
-from regot.search.features import SIZE, Features, features_of, match_features
+from regot.prepare.points import prepare
+from regot.propose.consensus import consensus_poses
+from regot.propose.descriptors import SIZE, Features, features_of, match_features
 
 
 def test_matches_are_the_maxima_of_the_full_product():

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from regot.compute.jit import kernel, read_only
+from regot.compute.threads import in_chunks
 from regot.engine.motions import Motion
-from regot.geometry.level import Level, evenly
-from regot.jit import kernel, read_only
-from regot.threads import in_chunks
+from regot.prepare.level import Level, evenly
 
 PEAKS = 8  # Shifts kept at each turn: a corridor offers several.
 PARALLEL = 0.85  # The least cosine between the normals of two points that vote together.

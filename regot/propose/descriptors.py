@@ -9,11 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regot.geometry.derived import derived
-from regot.geometry.kdtree import DEPTH, nearest, next_leaf, tree_of
-from regot.geometry.scan import Scan
-from regot.jit import inline, kernel
-from regot.lanes import (
+from regot.compute.derived import derived
+from regot.compute.jit import inline, kernel
+from regot.compute.lanes import (
     WIDTH,
     Lanes,
     bits,
@@ -27,7 +25,9 @@ from regot.lanes import (
     spread,
     store,
 )
-from regot.threads import in_chunks
+from regot.compute.threads import in_chunks
+from regot.geometry.kdtree import DEPTH, nearest, next_leaf, tree_of
+from regot.prepare.scan import Scan
 
 RADIUS = 5.5  # In voxels. Larger tells more places apart, but more of it falls outside an overlap.
 BLUR = 2.3  # In voxels: neighbours this near share their histograms.

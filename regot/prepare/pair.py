@@ -5,13 +5,13 @@ from math import log2, prod
 
 import numpy as np
 
+from regot.compute.derived import Once
+from regot.compute.threads import parallel_map
 from regot.engine.motions import Motion
-from regot.geometry.derived import Once
-from regot.geometry.frames import Frames
-from regot.geometry.level import OCTAVE, Level, voxel_at
 from regot.geometry.poses import move, scale_of
-from regot.geometry.scan import Scan
-from regot.threads import parallel_map
+from regot.prepare.frames import Frames
+from regot.prepare.level import OCTAVE, Level, voxel_at
+from regot.prepare.scan import Scan
 
 # Voxels in a cloud when poses are judged (the geometric mean of the two), by dimension.
 JUDGED_VOXELS = {2: 1200, 3: 9000}
@@ -20,7 +20,7 @@ MOST_VOXELS = 400_000  # In the larger cloud, however small the other.
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class ScanPair:
     source: Scan
     target: Scan
     motion: Motion
@@ -88,8 +88,8 @@ class Problem:
         """The RMS distance between the source under two poses."""
         return float(np.linalg.norm(move(self.probes, first - second))) / len(self.probes) ** 0.5
 
-    def flattened(self, pose: np.ndarray | None) -> "Problem":
-        """The problem in 2-D, if both scans are flat curves and `pose` keeps them in one plane."""
+    def flattened(self, pose: np.ndarray | None) -> "ScanPair":
+        """The pair in 2-D, if both scans are flat curves and `pose` keeps them in one plane."""
         source, target = self.source.flattened(), self.target.flattened()
         if source is None or target is None:
             return self
@@ -97,8 +97,8 @@ class Problem:
             height = pose[2, :3] @ source.frame.centre + pose[2, 3] - target.frame.centre[2]
             if pose[2, 2] < (1 - 1e-9) * scale_of(pose) or abs(height) > 1e-4 * target.frame.scale:
                 return self
-        return Problem(source, target, Motion(self.motion.name, 2))
+        return ScanPair(source, target, Motion(self.motion.name, 2))
 
-    def at_scale(self, factor: float) -> "Problem":
-        """The problem in frames where a pose that scales the source by `factor` has scale 1."""
+    def at_scale(self, factor: float) -> "ScanPair":
+        """The pair in frames where a pose that scales the source by `factor` has scale 1."""
         return replace(self, source=self.source.rescaled(self.target.frame.scale / factor))

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from regot.compute.derived import derived
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
-from regot.geometry.derived import derived
-from regot.geometry.frames import Frame
 from regot.geometry.mesh import sample_surface, twice_areas
-from regot.geometry.scan import Scan
+from regot.prepare.frames import Frame
+from regot.prepare.scan import Scan
 
 MAX_POINTS = 1_000_000  # More only repeat what the finest voxels already average.
 MESH_SAMPLES = 150_000

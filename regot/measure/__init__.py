@@ -1,0 +1,1 @@
+"""The figures that a result reports. None of them decides a verdict."""
