@@ -1,13 +1,20 @@
 """A point cloud or mesh, with everything that its file held."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from regot.errors import RegotError
-from regot.geometry.poses import checked_pose, move, scale_of
+from regot.geometry.colour import fractions_of
+from regot.geometry.directed import moved_fields
+from regot.geometry.missing import gaps_in, missing_rows
+from regot.geometry.poses import checked_pose, invert, move, scale_of
+
+UNIT_CHANGE = 0.05  # A scale further from 1 is another unit; one nearer mends a survey's error.
+# In a map's unit. No error of georeferencing is this large, and no local grid this near a map's.
+FRAME_CHANGE = 1000.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +46,8 @@ class Layout:
     extras: tuple[str, ...] = ()  # What the header holds that no other format can.
     crs_records: Any = None  # The CRS as LAS held it, which may say more than its WKT.
     motion: np.ndarray | None = None  # Since the file was read.
+    in_metres: bool = False  # By the format's definition.
+    crs_lapsed: bool = False  # Whether a move made its CRS false.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -120,6 +129,14 @@ class Cloud:
     def __len__(self) -> int:
         return len(self.points)
 
+    def __getitem__(self, rows: Any) -> "Cloud":
+        """The points of a mask, indices or a slice, and the faces that keep all their corners."""
+        from regot.geometry.rows import cut
+
+        return cut(self, rows)
+
+    __iter__ = None  # Or Python and NumPy would take a cloud for a list of clouds.
+
     def __repr__(self) -> str:
         parts = [f"{len(self):,} points in {self.dim}-D"]
         parts += ["normals"] * (self.normals is not None)
@@ -131,19 +148,62 @@ class Cloud:
         return self.points.shape[1]
 
     def transformed(self, transform: Any) -> "Cloud":
-        """The cloud moved by a rigid motion or a similarity, with its normals and sensor poses."""
+        """The cloud moved by a rigid motion or a similarity, with all that has a place or a
+        direction. What is missing stays so, and a change of unit ends the CRS."""
         pose = checked_pose(transform, "transform", self.dim)
-        normals, motion = self.normals, self.layout.motion
+        normals, motion, gaps = self.normals, self.layout.motion, gaps_in(self)
         with np.errstate(invalid="ignore", over="ignore"):  # Non-finite rows stay so.
             points = move(self.points, pose)
             if normals is not None:
                 normals = normals @ (pose[:-1, :-1].T / scale_of(pose))
-        return self._with(
+            fields = {**self.fields, **(moved_fields(self.fields, pose) if self.dim == 3 else {})}
+            if len(gaps.void):
+                points[gaps.void] = self._moved_voids(gaps.void, pose, points)
+        points[gaps.no_return] = 0
+        moved = self._with(
             points=points,
             normals=normals,
+            fields=fields,
             stations=tuple(replace(each, pose=pose @ each.pose) for each in self.stations),
             layout=replace(self.layout, motion=pose if motion is None else pose @ motion),
         )
+        return moved._without_crs() if abs(scale_of(pose) - 1) > UNIT_CHANGE else moved
+
+    def _moved_voids(self, rows: np.ndarray, pose: np.ndarray, moved: np.ndarray) -> np.ndarray:
+        """A void moves as if it lay at the usual height, and keeps its mark: NaN, if that would
+        now pass for a height."""
+        real, voids = ~missing_rows(self), self.points[rows]
+        if not real.any():
+            return voids
+        marks = voids[:, -1].copy()
+        voids[:, -1] = self.points[real, -1].mean()
+        voids = move(voids, pose)
+        voids[:, -1] = marks
+        moved[rows] = voids
+        still = np.isin(rows, gaps_in(self._with(points=moved.view(), stations=())).void)
+        return np.where(still[:, None], voids, np.nan)
+
+    def with_plain_gaps(self) -> "Cloud":
+        """The cloud with its missing returns at 0 0 0, where they are known with no station."""
+        rows = gaps_in(self).no_return if self.stations else np.empty(0, int)
+        if not self.points[rows].any():
+            return self
+        points = self.points.copy()
+        points[rows] = 0
+        return self._with(points=points)
+
+    def thinned(self, voxel: float) -> "Cloud":
+        """Of the points in each cell of a grid, the one nearest their centroid, as it was."""
+        from regot.geometry.rows import thinned
+
+        return thinned(self, voxel)
+
+    @staticmethod
+    def concatenate(clouds: Iterable["Cloud"]) -> "Cloud":
+        """Clouds that are in one frame, end to end, with every field that any of them has."""
+        from regot.geometry.rows import joined
+
+        return joined(clouds)
 
     def with_field(self, name: str, values: Any) -> "Cloud":
         """The cloud with a value for each point added, or replaced, under `name`."""
@@ -152,25 +212,31 @@ class Cloud:
         return cloud
 
     def with_crs(self, other: "Cloud") -> "Cloud":
-        """The cloud with the CRS of `other`, whose frame it is now in, if `other` has one."""
+        """The cloud with the CRS of `other`, whose frame it is now in.
+
+        If `other` has none, the cloud keeps its own, unless it was moved far to get there.
+        """
         if other.crs is None:
-            return self
-        layout = replace(self.layout, crs_records=other.layout.crs_records)
+            return self._without_crs() if self.crs is not None and self._moved_far() else self
+        layout = replace(self.layout, crs_records=other.layout.crs_records, crs_lapsed=False)
         return self._with(crs=other.crs, layout=layout)
+
+    def _without_crs(self) -> "Cloud":
+        if self.crs is None:
+            return self
+        return self._with(crs=None, layout=replace(self.layout, crs_records=None, crs_lapsed=True))
+
+    def _moved_far(self) -> bool:
+        rows = np.flatnonzero(~missing_rows(self))
+        if self.layout.motion is None or not len(rows):
+            return False
+        sample = self.points[rows[:: len(rows) // 1000 + 1]]
+        shift = np.median(sample - move(sample, invert(self.layout.motion)), axis=0)
+        return bool(np.linalg.norm(shift) > FRAME_CHANGE + np.linalg.norm(np.ptp(sample, axis=0)))
 
     def colours(self) -> np.ndarray | None:
         """Red, green and blue from 0 to 1, (n, 3), if the fields hold them."""
-        named = {key.lower().removeprefix("diffuse_"): v for key, v in self.fields.items()}
-        for names in (("red", "green", "blue"), "rgb"):
-            if all(
-                n in named and named[n].ndim == 1 and named[n].dtype.kind in "uif" for n in names
-            ):
-                rgb = np.column_stack([named[n] for n in names])
-                # The type does not tell the depth: many LAS files hold 8 bits in 16.
-                top = np.nanmax(rgb, initial=0)
-                full = 65535 if top > 255 else 255 if top > 1 or rgb.dtype.kind != "f" else 1
-                return np.clip(np.nan_to_num(rgb / float(full)), 0, 1, dtype=float)
-        return None
+        return fractions_of(self)
 
     @staticmethod
     def from_open3d(geometry: Any, name: str = "cloud") -> "Cloud":

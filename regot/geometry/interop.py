@@ -7,8 +7,7 @@ import numpy as np
 
 from regot.compute import libraries
 from regot.errors import RegotError
-
-CHANNELS = "red", "green", "blue"
+from regot.geometry.colour import CHANNELS
 
 
 def is_open3d(value: Any) -> bool:

@@ -156,8 +156,8 @@ def write(path: Path, cloud: Cloud) -> list[str]:
         root["images2D"] = [
             image | {"pose": _pose_node(motion @ _pose(image))} for image in root["images2D"]
         ]
-    if cloud.crs is not None:
-        root["coordinateMetadata"] = _printable(cloud.crs)
+    if cloud.crs is not None or cloud.layout.crs_lapsed:
+        root["coordinateMetadata"] = _printable(cloud.crs or "")
     if cloud.comments:
         root["regot:comments"] = [_printable(comment) for comment in cloud.comments]
     used = {

@@ -30,7 +30,6 @@ COARSEST_DECIMALS = 3  # A new file keeps millimetres at least.
 TEXT_RECORD = "LASF_Spec", 3
 WAVEFORM_RECORD = "LASF_Spec", 65535
 INDEX_RECORDS = ("copc", 1), ("copc", 1000), ("LAStools", 30)
-WAVE_DIRECTION = "x_t", "y_t", "z_t"
 NORMALS = "NormalX", "NormalY", "NormalZ"  # As PDAL names them.
 _PROCESS = os.getpid()
 
@@ -151,7 +150,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
         las, lost = _own_header(header)
     else:
         las, (cloud, lost) = _new_header(cloud), cols.with_byte_colours(cloud)
-    if cloud.crs is not None and (header is None or cloud.crs != header.crs):
+    if cloud.crs != (header and header.crs):
         las_crs.write(las, cloud.crs, cloud.layout.crs_records)
     _choose_grid(las, cloud, points, low, high, header is not None)
     columns = cols.numeric(cols.outputs(cloud, header is not None, cols.DOUBLE, NORMALS))
@@ -159,7 +158,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
     changed = _place(las, [c for c in columns if c.role != "point" and c.key not in unchanged])
     if not changed:  # laspy would rewrite the ranges that the record of extra bytes states.
         las.vlrs[:] = [_verbatim(record) for record in las.vlrs]
-    dtype, motion = las.point_format.dtype(), cloud.layout.motion
+    dtype = las.point_format.dtype()
 
     def fill(start: int, stop: int, batch: np.ndarray, first: int) -> None:
         rows, span = batch[start:stop], slice(first + start, first + stop)
@@ -173,9 +172,6 @@ def write(path: Path, cloud: Cloud) -> list[str]:
                 rows[name] = np.rint((points[span, axis] - las.offsets[axis]) / las.scales[axis])
         for column in changed:
             record[column.label] = column.values[span].astype(column.dtype, copy=False)
-        if header and motion is not None and las.point_format.has_waveform_packet:
-            direction = motion[:3, :3] @ [rows[name] for name in WAVE_DIRECTION]
-            rows["x_t"], rows["y_t"], rows["z_t"] = direction
 
     compress = path.suffix.lower() == ".laz"
     with path.open("wb") as stream, _codec("free some space, or write another format"):

@@ -102,10 +102,12 @@ def _wkt(crs: Any) -> str:
     return crs.to_wkt()
 
 
-def write(header: Any, crs: str, recorded: Records | None) -> None:
+def write(header: Any, crs: str | None, recorded: Records | None) -> None:
     """Replace the header's CRS, by the records that it was read from where they will do."""
     for records in (header.vlrs, header.evlrs or []):
         records[:] = [record for record in records if not _is_crs(record)]
+    if crs is None:
+        return
     found = list(recorded or ())
     kinds, parsed = {key for key, _, _ in found}, None
     modern = header.version.minor >= 4

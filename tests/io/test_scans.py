@@ -63,7 +63,7 @@ def test_pcd_keeps_its_rows_and_fields_and_turns_its_viewpoint(tmp_path):
 
 
 def test_compressed_pcd_stays_compressed_and_open3d_reads_it(open3d, tmp_path):
-    points = np.random.default_rng(0).integers(9, size=(5000, 3))
+    points = np.random.default_rng(0).integers(1, 10, size=(5000, 3))
     open3d.io.write_point_cloud(
         path := tmp_path / "a.pcd", regot.Cloud(points).to_open3d(), compressed=True
     )

@@ -1,0 +1,83 @@
+"""Colour among a cloud's fields, and its depth: 0 to 1, 8 bits or 16."""
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from regot.geometry.cloud import Cloud
+
+CHANNELS = "red", "green", "blue"
+BYTE, WORD = 255, 65535
+PREFIX = re.compile(r"^(diffuse|scalar|colou?r)[ _]?")
+
+
+def channel_names(cloud: "Cloud") -> list[str]:
+    """The names of the red, green and blue fields, or none unless there are all three."""
+    named = {
+        PREFIX.sub("", name.lower()): name
+        for name, values in reversed(list(cloud.fields.items()))
+        if values.ndim == 1 and values.dtype.kind in "uif"
+    }
+    for keys in (CHANNELS, "rgb", ("rf", "gf", "bf")):
+        if all(key in named for key in keys):
+            return [named[key] for key in keys]
+    return []
+
+
+def full_scale(cloud: "Cloud") -> int:
+    """The value of white. The type does not tell it: many LAS files hold 8 bits in 16."""
+    channels = [cloud.fields[name] for name in channel_names(cloud)]
+    top = max((np.fmax.reduce(values, initial=0) for values in channels), default=0)
+    fractions = top <= 1 and all(values.dtype.kind == "f" for values in channels)
+    return WORD if top > BYTE else 1 if fractions else BYTE
+
+
+def fractions_of(cloud: "Cloud") -> np.ndarray | None:
+    """Red, green and blue from 0 to 1, (n, 3)."""
+    if not (names := channel_names(cloud)):
+        return None
+    rgb = np.column_stack([cloud.fields[name] for name in names]) / float(full_scale(cloud))
+    return np.clip(np.nan_to_num(rgb), 0, 1, dtype=float)
+
+
+def in_depth(cloud: "Cloud", full: int) -> tuple["Cloud", bool]:
+    """The cloud with colours of 8 or 16 bits, called red, green and blue; and if that rounds them.
+
+    Fields that cannot be colours, whatever their names, stay as they are.
+    """
+    names, held = channel_names(cloud), full_scale(cloud)
+    channels = [cloud.fields[name] for name in names]
+    if not names or not all(0 <= v.min(initial=0) <= v.max(initial=0) <= held for v in channels):
+        return cloud, False
+    if held > 1 and any(v.dtype.kind == "f" and (v % 1).any() for v in channels):
+        return cloud, False
+    converted, rounded = dict[str, tuple[str, np.ndarray]](), False
+    for name, channel, values in zip(names, CHANNELS, channels, strict=True):
+        if held == 1:
+            levels = np.rint(values * float(BYTE))
+            inexact = np.abs(levels / BYTE - values).max(initial=0) > 1e-6
+            values = np.rint(values * float(WORD)) if full == WORD else levels
+        elif held == WORD:  # Programs widen a byte by 256, as LAS says, or by 257.
+            high, low = np.divmod(values.astype(np.uint16), 256)
+            inexact = ((low != 0) & (low != high)).any()
+            values = values if full == WORD else high
+        else:
+            inexact, values = False, values.astype(np.uint16) * 256 if full == WORD else values
+        converted[name] = channel, values.astype(np.uint16 if full == WORD else np.uint8)
+        rounded |= bool(inexact) and full == BYTE
+    fields = dict(converted.get(name, (name, values)) for name, values in cloud.fields.items())
+    if len(fields) < len(cloud.fields):  # Another field has a channel's name.
+        return cloud, False
+    return cloud._with(fields=fields), rounded
+
+
+def in_one_depth(clouds: Sequence["Cloud"]) -> list["Cloud"]:
+    """Clouds whose colours can be joined."""
+    kinds = {(full_scale(c), tuple(names)) for c in clouds if (names := channel_names(c))}
+    if len(kinds) < 2:
+        return list(clouds)
+    full = max(BYTE, *(kind[0] for kind in kinds))
+    return [in_depth(each, full)[0] for each in clouds]
