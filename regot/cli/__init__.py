@@ -1,16 +1,11 @@
 """The command line. Each command is the function of its name, in the module of its name."""
 
+# Little is imported here: until `main` is running, Ctrl-C would print a traceback.
 import gc
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
-from typing import Annotated
-
-import typer
-
-from regot import __version__
-from regot.cli import console
-from regot.errors import RegotError
 
 COMMANDS = "align", "evaluate", "apply", "info", "view", "batch", "compare"
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
@@ -18,22 +13,48 @@ BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 def main() -> int:
     """Run the command in `sys.argv`, and return the exit status."""
+    heard = []
+
+    def interrupt(*_: object) -> None:
+        heard.append(True)
+        raise KeyboardInterrupt
+
+    try:
+        import signal
+
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, interrupt)
+        return _reported(heard)
+    except BaseException as error:  # A library that is loading turns Ctrl-C into its own error.
+        if not heard and not isinstance(error, KeyboardInterrupt):
+            raise
+    with suppress(OSError):
+        os.write(2, b"regot: interrupted\n")
+    os._exit(INTERRUPTED)  # All has unwound; a normal exit would wait for busy threads.
+
+
+def _reported(interrupts: list[bool]) -> int:
+    """Run the command, and turn what goes wrong into one line."""
     # regot's pool does the parallel work. BLAS's would take time to start, and outrun --threads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)  # Importing numba makes many objects and little garbage.
+    import typer
+
+    from regot.cli import console
+    from regot.errors import RegotError
+
     console.prepare()
     try:
         _run(sys.argv[1:])
     except typer.Exit as stop:
         return stop.exit_code
-    except KeyboardInterrupt:
-        console.complain("interrupted")
-        os._exit(INTERRUPTED)  # All has unwound; a normal exit would wait for busy threads.
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         command = context.command_path if context else "regot"
         console.complain(f"{error.format_message().rstrip('.')}; see `{command} --help`")
     except RegotError as error:
+        if interrupts:
+            raise
         console.complain(str(error))
     except MemoryError:
         console.complain("out of memory; thin the clouds, or cut them into tiles")
@@ -51,31 +72,22 @@ def main() -> int:
 
 
 def _run(arguments: list[str]) -> None:
+    import typer
+
+    from regot.cli.root import root
+
+    if os.name == "nt":  # Its shells leave *.ply to the program.
+        from glob import glob
+
+        arguments = [each for word in arguments for each in sorted(glob(word)) or [word]]
     app = typer.Typer(
         add_completion=False,
         rich_markup_mode=None,  # Rich's help takes twice as long to appear.
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    app.callback()(_regot)
+    app.callback()(root)
     for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
         app.command()(getattr(import_module(f"regot.cli.{name}"), name))
     command = typer.main.get_command(app)
     with command.make_context("regot", arguments or ["--help"]) as context:
         command.invoke(context)
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        typer.echo(f"regot {__version__}")
-        raise typer.Exit
-
-
-def _regot(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    """Register point clouds: two scans in, the pose and a verdict out.
-
-    Exit status: 0 when all is well, 3 when a pose is not to be trusted, 2 for bad input.
-    """

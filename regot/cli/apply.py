@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from regot.cli import options
+from regot.cli.console import log
 
 
 def apply(
@@ -26,12 +27,13 @@ def apply(
     from regot import io
     from regot.errors import RegotError
     from regot.geometry import poses
+    from regot.io.transforms import read_judged_transform
 
     io.check_writable(output)
-    pose = io.read_transform(matrix)
+    pose, verdict = read_judged_transform(matrix)
     if output.exists() and output.samefile(matrix):
         raise RegotError(f"{output}: is the transform; give -o another name")
-    frame = None if crs_from is None else io.read(crs_from, columns)
+    frame = None if crs_from is None else io.read(crs_from)
     if frame is not None and frame.crs is None:
         raise RegotError(f"{crs_from}: has no CRS; give --crs-from a file that has one")
     source = io.read(cloud, columns)
@@ -39,3 +41,5 @@ def apply(
     moved = source.transformed(poses.invert(pose) if invert else pose)
     del source  # Writing needs the room.
     io.write(output, moved if frame is None else moved.with_crs(frame))
+    if verdict not in (None, "ok"):
+        log.warning("%s: its verdict is %s, so %s may be wrongly placed", matrix, verdict, output)

@@ -21,6 +21,7 @@ class Inputs:
     motion: options.Motion = "rigid"
     weights: options.Weights = None
     columns: options.Columns = None
+    target_columns: options.TargetColumns = None
     ignore_units: options.IgnoreUnits = False
     seed: options.Seed = 0
     threads: options.Threads = None
@@ -32,17 +33,20 @@ class Inputs:
     def load(self) -> tuple["Cloud", "Cloud", dict[str, Any]]:
         """The source, the target, and the keywords that `align` and `evaluate` share."""
         regot.set_threads(self.threads)
-        source, target = read_clouds([self.source, self.target], self.columns)
+        if self.target_columns is None:
+            source, target = read_clouds([self.source, self.target], self.columns)
+        else:
+            (source,) = read_clouds([self.source], self.columns)
+            (target,) = read_clouds([self.target], self.target_columns)
         keywords = {"motion": self.motion, "ignore_units": self.ignore_units, "seed": self.seed}
         return source, target, keywords | {"weights": _weights(self.weights, source)}
 
 
 def read_clouds(paths: Sequence[Path], columns: str | None) -> list["Cloud"]:
-    from regot.compute.threads import parallel_map
-    from regot.io import read
+    from regot.io import read_all
 
     log.info("Reading %s", ", ".join(map(str, paths)))
-    return parallel_map(lambda path: read(path, columns), paths)
+    return read_all(paths, columns)
 
 
 def _weights(choice: str | None, source: "Cloud") -> Any:

@@ -46,6 +46,9 @@ Weights = Annotated[
 Columns = Annotated[
     str | None, Option(metavar="NAMES", help="A table's columns, such as id,x,y,z.")
 ]
+TargetColumns = Annotated[
+    str | None, Option(metavar="NAMES", help="The target's columns, where they differ.")
+]
 IgnoreUnits = Annotated[
     bool, Option("--ignore-units", help="Go on although the declared units are degrees, or differ.")
 ]

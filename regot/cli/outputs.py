@@ -4,7 +4,7 @@ import json
 import os
 import textwrap
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,6 +32,7 @@ class Outputs:
     report: options.Report = None
     screenshot: options.Screenshot = None
     view: options.View = False
+    _inputs: list[Path | str] = field(default_factory=list, init=False)  # As `check` saw them.
 
     def check(self, inputs: Iterable[Path | str | None]) -> None:
         """Refuse what could not be delivered, or would destroy an input or another output."""
@@ -41,7 +42,8 @@ class Outputs:
             io.check_writable(self.cloud)
         elif self.residuals:
             raise RegotError("--residuals: adds a field to the moved cloud; name that with -o")
-        taken = [(path, "is an input") for path in inputs if path and os.path.exists(path)]
+        self._inputs.extend(path for path in inputs if path and os.path.exists(path))
+        taken = [(path, "is an input") for path in self._inputs]
         taken += [(self.cloud, "is named by -o")] if self.cloud else []
         named = {"--save-transform": self.save_transform, "--report": self.report}
         for option, path in (named | {"--screenshot": self.screenshot}).items():
@@ -77,11 +79,21 @@ class Outputs:
 
             log.info("Writing %s", self.screenshot)
             write_screenshot(self.screenshot, source, target, result)
-        if self.cloud is not None:
+        if self._spares_input(result):
+            log.warning(
+                "%s: is an input, which a pose that is not ok does not replace; give -o a new name",
+                self.cloud,
+            )
+        elif self.cloud is not None:
             log.info("Writing %s", self.cloud)
             if self.residuals:
                 source = _with_residuals(source, target, result)
             io.write(self.cloud, source.transformed(result.transform).with_crs(target))
+
+    def _spares_input(self, result: "Registration") -> bool:
+        if self.cloud is None or result.verdict == "ok":
+            return False
+        return any(_same_file(self.cloud, path) for path in self._inputs)
 
     def conclude(self, source: "Cloud", target: "Cloud", result: "Registration") -> None:
         """Print the result, show it if asked to, and exit as its verdict says."""
@@ -100,7 +112,8 @@ class Outputs:
         rows.append(("transform", matrix_text(result.transform)))
         if result.alternative is not None:
             rows.append(("rival", matrix_text(result.alternative)))
-        files = self.cloud, self.save_transform, self.screenshot, self.report
+        cloud = None if self._spares_input(result) else self.cloud
+        files = cloud, self.save_transform, self.screenshot, self.report
         rows += [("wrote", typer.format_filename(path)) for path in files if path]
         indent = "\n".ljust(LABEL + 1)
         return "\n".join(label.ljust(LABEL) + indent.join(text.split("\n")) for label, text in rows)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from regot.compute.threads import parallel_map
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
 from regot.geometry.interop import is_open3d
@@ -25,6 +26,7 @@ __all__ = [
     "check_units",
     "check_writable",
     "read",
+    "read_all",
     "read_picks",
     "read_transform",
     "write",
@@ -69,6 +71,8 @@ NOT_CLOUDS = {
 EXTENSIONS = tuple(FORMATS)
 WRITABLE = tuple(extension for extension in FORMATS if extension != ".ptx")
 
+log = logging.getLogger("regot")
+
 
 def read(path: FilePath, columns: str | Sequence[str] | None = None) -> Cloud:
     """The cloud or mesh in `path`. `columns` names those of a table or array, as "id,x,y,z"."""
@@ -77,13 +81,26 @@ def read(path: FilePath, columns: str | Sequence[str] | None = None) -> Cloud:
     with reading(path) as file, np.errstate(all="ignore"):
         module = _module(file, EXTENSIONS)
         _check_name(file)
-        if columns is not None and FORMATS[file.suffix.lower()] in ("table", "npy", "kitti"):
+        if columns is not None and hasattr(module, "lacks_names"):
             cloud = module.read(file, _labels(columns))
         else:
             cloud = module.read(file)
         if not len(cloud):
             raise FormatError("holds no points")
     return cloud
+
+
+def read_all(paths: Sequence[FilePath], columns: str | Sequence[str] | None = None) -> list[Cloud]:
+    """Several files. `columns` is for those that do not name their own x and y, if any do not."""
+    unnamed = [path for path in paths if columns is not None and _lacks_names(path)] or paths
+    return parallel_map(lambda path: read(path, columns if path in unnamed else None), paths)
+
+
+def _lacks_names(path: FilePath) -> bool:
+    with reading(path) as file:
+        module = _module(file, EXTENSIONS)
+        _check_name(file)
+        return hasattr(module, "lacks_names") and module.lacks_names(file)
 
 
 def write(path: FilePath, cloud: Any) -> None:
@@ -97,9 +114,9 @@ def write(path: FilePath, cloud: Any) -> None:
             )
         lost = module.write(temporary, cloud)
     if lost:
-        logging.getLogger("regot").warning(
-            "%s: left out, as this format cannot hold them: %s", path, ", ".join(lost)
-        )
+        log.warning("%s: left out, as this format cannot hold them: %s", path, ", ".join(lost))
+    if cloud.layout.crs_lapsed:
+        log.warning("%s: has no CRS, since the move made it false; apply --crs-from sets one", path)
 
 
 def check_writable(path: FilePath) -> None:

@@ -38,6 +38,10 @@ def read(path: Path, columns: Sequence[str] | None = None) -> Cloud:
     return records.read_binary(path, 0, found, count).cloud(path, Header())
 
 
+def lacks_names(path: Path) -> bool:
+    return True
+
+
 def write(path: Path, cloud: Cloud) -> list[str]:
     cols.require_single(cloud.points)
     own = isinstance(cloud.layout.header, Header)

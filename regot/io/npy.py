@@ -58,6 +58,10 @@ def read(path: Path, columns: Sequence[str] | None = None) -> Cloud:
     return built.cloud(path, Header(grid, matrix), stations=stations)
 
 
+def lacks_names(path: Path) -> bool:
+    return not names.names_axes(np.load(path, mmap_mode="r").dtype.names or ())
+
+
 def write(path: Path, cloud: Cloud) -> list[str]:
     own = isinstance(cloud.layout.header, Header)
     columns = []

@@ -69,6 +69,10 @@ def read(path: Path, columns: Sequence[str] | None = None) -> Cloud:
     return built.cloud(path, header, comments=comments, stations=_scans(shape, cells, len(axes)))
 
 
+def lacks_names(path: Path) -> bool:
+    return not names.names_axes(read_shape(path).labels)
+
+
 def _ids_first(kind: str, width: int) -> FormatError:
     order = "id,x,y,z" if width > 3 else "id,x,y"
     return FormatError(

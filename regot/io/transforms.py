@@ -10,18 +10,30 @@ from regot.geometry.poses import checked_pose
 from regot.io.files import FilePath, FormatError, atomic, reading
 from regot.io.text import open_text
 
-MAX_CHARACTERS = 1 << 20  # Far above any result's JSON; keeps a cloud given by mistake unread.
+BEFORE_JSON = b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"  # Byte-order marks and white space.
+MAX_BYTES = 1 << 20  # Far above any result's JSON; keeps a cloud given by mistake unread.
 SHAPES = {6: (2, 3), 9: (3, 3), 12: (3, 4), 16: (4, 4)}
 FORMS = "give a 4×4 matrix (3×3 in 2-D), its 16 or first 12 numbers, or regot's JSON"
 
 
 def read_transform(path: FilePath, dim: int | None = None) -> np.ndarray:
     """The pose in `path`, which must suit `dim`-dimensional points if that is given."""
+    return read_judged_transform(path, dim)[0]
+
+
+def read_judged_transform(path: FilePath, dim: int | None = None) -> tuple[np.ndarray, Any]:
+    """The pose, and its verdict if the file is a result."""
     with reading(path) as file:
-        with open_text(file) as stream:
-            text = stream.read(MAX_CHARACTERS).strip()
-        matrix = _from_json(text) if text.startswith("{") else _from_text(text)
-    return checked_pose(matrix, str(path), dim)
+        with file.open("rb") as stream:
+            data = stream.read(MAX_BYTES)
+        if data.lstrip(BEFORE_JSON).startswith(b"{"):
+            result = json.loads(data)  # As bytes, since PowerShell's > writes UTF-16.
+            if "transform" not in result:
+                raise FormatError('is JSON with no "transform"', FORMS)
+        else:
+            with open_text(file) as lines:
+                result = {"transform": _from_text(lines.read(MAX_BYTES).strip())}
+    return checked_pose(result["transform"], str(path), dim), result.get("verdict")
 
 
 def write_transform(path: FilePath, matrix: Any) -> None:
@@ -29,13 +41,6 @@ def write_transform(path: FilePath, matrix: Any) -> None:
     with atomic(path) as temporary:
         rows = (" ".join(f"{value:.17g}" for value in row) for row in np.asarray(matrix, float))
         temporary.write_text("\n".join(rows) + "\n")
-
-
-def _from_json(text: str) -> Any:
-    result = json.loads(text)
-    if "transform" not in result:
-        raise FormatError('is JSON with no "transform"', FORMS)
-    return result["transform"]
 
 
 def _from_text(text: str) -> np.ndarray:
