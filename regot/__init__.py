@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from regot.geometry.cloud import Cloud as Cloud
     from regot.io import read as read
     from regot.io import write as write
+    from regot.judge.verdict import Verdict as Verdict
     from regot.matchers.base import Matcher as Matcher
     from regot.matchers.base import Matches as Matches
     from regot.result import Registration as Registration
-    from regot.verdict import Verdict as Verdict
     from regot.workflows import batch as batch
     from regot.workflows import compare as compare
 
@@ -31,7 +31,7 @@ _HOMES = {
     "Matches": "matchers.base",
     "Registration": "result",
     "RegotError": "errors",
-    "Verdict": "verdict",
+    "Verdict": "judge.verdict",
     "align": "api",
     "batch": "workflows",
     "compare": "workflows",

@@ -7,29 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from regot import arguments, pipeline
-from regot.compute.threads import both
-from regot.engine import residuals
+from regot import arguments
 from regot.engine.loop import Iteration, Stage, iterate
-from regot.engine.losses import KERNELS
+from regot.engine.losses import LOSSES
 from regot.engine.motions import Motion
+from regot.engine.named import RESIDUALS, residual_for
 from regot.errors import RegotError
-from regot.geometry.cloud import Cloud
+from regot.geometry.distances import distances_to
 from regot.geometry.poses import RIGIDITY_TOLERANCE, move, scale_of
-from regot.matchers import Matcher, Nearest, as_matcher
-from regot.matchers.nearest import nearest_within
-from regot.measure.figures import distances_to
+from regot.matchers import Matcher, as_matcher
+from regot.matchers.base import limited
+from regot.pairwise import register
+from regot.pairwise.assess import Assessment
 from regot.prepare.frames import Frames
 from regot.prepare.pair import ScanPair
-from regot.prepare.points import MAX_POINTS, prepare, scan_of, usable, whole, whole_of
-from regot.result import Assessment, Registration
-from regot.verdict import Judgement, Verdict
-
-NUDGE = 1e-2  # Of the source's size: how far the seed shifts its voxel grid.
-UNMATCHED = Judgement(
-    Verdict.FAILED,
-    "The loop found no matches; raise max_distance, give a closer init, or use align.",
-)
+from regot.prepare.points import bounded, whole_of, whole_scan
+from regot.result import Registration
 
 
 def align(
@@ -71,10 +64,10 @@ def align(
         if given is not None:
             raise RegotError("picks: and init both say where to start; give one of them")
         given = arguments.picked_pose(picks, family)
-    pair = _problem(source, target, family, arguments.point_weights(weights, source), seed)
+    pair = ScanPair.of(source, target, family, arguments.point_weights(weights, source), seed)
     if given is not None:
         given = arguments.start(given, family, pair.source.frame.centre)
-    transform, history, assessment = pipeline.register(pair, finder, given, refine, seed)
+    transform, history, assessment = register.register(pair, finder, given, refine, seed)
     frames = Frames(assessment.source.frame, assessment.target.frame)
     initial = np.eye(source.dim + 1) if given is None else given
     return Registration(
@@ -116,20 +109,20 @@ def icp(
     finder, seed = as_matcher(matcher), arguments.whole(seed, "seed", 0)
     source, target = arguments.clouds(source, target, motion == "similarity", ignore_units)
     family, weights = Motion(motion, source.dim), arguments.point_weights(weights, source)
-    if arguments.choice(residual, "residual", residuals.NAMES) != "point":
+    if arguments.choice(residual, "residual", RESIDUALS) != "point":
         arguments.require_surface(source, f"residual={residual!r}")
     neighbours = arguments.whole(neighbours, "neighbours", min(source.dim, 3))
     if kernel is None and kernel_scale is not None:
-        raise RegotError(f"kernel_scale: needs a kernel; choose from {', '.join(KERNELS)}")
+        raise RegotError(f"kernel_scale: needs a kernel; choose from {', '.join(LOSSES)}")
     fixed = whole_of(target)
     unit = fixed.frame.scale
-    moving = whole(source, weights, unit)
+    moving = whole_scan(source, weights, unit)
     stage = Stage(
         "icp",
         arguments.whole(max_iterations, "max_iterations", 0),
         arguments.number(tolerance, "tolerance", zero=True),
         arguments.number(max_distance, "max_distance") / unit,
-        None if kernel is None else arguments.choice(kernel, "kernel", KERNELS),
+        None if kernel is None else arguments.choice(kernel, "kernel", LOSSES),
         None if kernel_scale is None else arguments.number(kernel_scale, "kernel_scale") / unit,
         arguments.number(trim, "trim", zero=True, below=1),
     )
@@ -139,25 +132,22 @@ def icp(
         if init is None
         else arguments.start(init, family, moving.frame.centre)
     )
-    if type(finder) is Nearest:
-        surface = fixed.surface
-        match = nearest_within(moving.cloud, surface, stage.max_distance)
-    else:
-        surface = fixed.cloud
-        match = finder.bind(moving.cloud, surface, np.random.default_rng(seed))
-    cost = residuals.residual_for(residual, moving.cloud, surface, family, neighbours)
+    surface = fixed.surface if getattr(finder, "takes_meshes", False) else fixed.cloud
+    finder = limited(finder, stage.max_distance)
+    match = finder.bind(moving.cloud, surface, np.random.default_rng(seed))
+    cost = residual_for(residual, moving.cloud, surface, family, neighbours)
     history = iterate(moving.cloud, match, cost, stage, frames.inward(initial), moving.weights)
     transform = frames.outward(history[-1].transform) if history else initial.copy()
-    source, weights = _bounded(source, weights)
-    target, pose = _bounded(target, None)[0], transform.copy()
-    unmatched = stage.max_iterations > 0 and not history
+    source, weights = bounded(source, weights)
+    target, reached = bounded(target, None)[0], transform.copy()
+    matched = bool(history) or not stage.max_iterations
 
     def assess() -> Assessment:
-        pair = _problem(source, target, family, weights, seed)
-        assessment = pipeline.assess(pair, pose, seed)
+        pair = ScanPair.of(source, target, family, weights, seed)
+        assessment = register.assess(pair, reached, seed, matched)
         if max_distance < inf:
             assessment = replace(assessment, reach=max_distance / assessment.target.frame.scale)
-        return replace(assessment, judgement=UNMATCHED) if unmatched else assessment
+        return assessment
 
     return Registration(transform, initial, partial(_outward, history, frames), assess, seed)
 
@@ -175,14 +165,14 @@ def evaluate(
     """Judge a pose that came from anywhere, without moving it. Arguments are as for `align`."""
     seed = arguments.whole(seed, "seed", 0)
     source, target = arguments.clouds(source, target, True, ignore_units)
-    pose = arguments.pose(transform, "transform", source.dim)
+    transform = arguments.pose(transform, "transform", source.dim)
     family = Motion(motion, source.dim)
-    if abs(scale_of(pose) - 1) > RIGIDITY_TOLERANCE:
+    if abs(scale_of(transform) - 1) > RIGIDITY_TOLERANCE:
         family = Motion("similarity", source.dim)
     arguments.clouds(source, target, family.scales, ignore_units)
-    pair = _problem(source, target, family, arguments.point_weights(weights, source), seed)
-    assessment = pipeline.assess(pair, pose, seed)
-    return Registration(pose, np.eye(len(pose)), list, lambda: assessment, seed)
+    pair = ScanPair.of(source, target, family, arguments.point_weights(weights, source), seed)
+    assessment = register.assess(pair, transform, seed)
+    return Registration(transform, np.eye(len(transform)), list, lambda: assessment, seed)
 
 
 def distances(source: Any, target: Any, transform: Any) -> np.ndarray:
@@ -191,27 +181,12 @@ def distances(source: Any, target: Any, transform: Any) -> np.ndarray:
     A point that is not finite gets NaN.
     """
     source, target = arguments.clouds(source, target, True, True)
-    pose, fixed = arguments.pose(transform, "transform", source.dim), whole_of(target)
+    transform, fixed = arguments.pose(transform, "transform", source.dim), whole_of(target)
     finite, result = np.isfinite(source.points).all(axis=1), np.full(len(source), np.nan)
     if finite.any():
-        points = fixed.frame.inward(move(source.points[finite], pose))
+        points = fixed.frame.inward(move(source.points[finite], transform))
         result[finite] = distances_to(fixed.surface, points) * fixed.frame.scale
     return result
-
-
-def _problem(
-    source: Cloud, target: Cloud, motion: Motion, weights: np.ndarray | None, seed: int
-) -> ScanPair:
-    nudge = np.random.default_rng(seed).uniform(-NUDGE, NUDGE, source.dim)
-    return ScanPair(*both(lambda: prepare(source, weights, nudge), lambda: scan_of(target)), motion)
-
-
-def _bounded(cloud: Cloud, weights: np.ndarray | None) -> tuple[Cloud, np.ndarray | None]:
-    """The cloud if a result can afford to keep it, or else a sample."""
-    if len(cloud) <= MAX_POINTS:
-        return cloud, weights
-    points, weights, _ = usable(cloud, weights, MAX_POINTS)
-    return Cloud.adopt(points, name=cloud.name), weights
 
 
 def _outward(history: list[Iteration], frames: Frames) -> list[Iteration]:

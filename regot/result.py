@@ -1,7 +1,6 @@
 """What `align`, `icp` and `evaluate` return."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from html import escape
 from typing import Any
 
@@ -9,10 +8,11 @@ import numpy as np
 
 from regot.compute.derived import Once
 from regot.engine.loop import Iteration
+from regot.judge.verdict import Judgement, Verdict
 from regot.measure import figures as metrics
+from regot.pairwise.assess import Assessment
 from regot.prepare.frames import Frames
 from regot.prepare.scan import Scan
-from regot.verdict import Judgement, Verdict
 
 ATTRIBUTES = (
     "transform",
@@ -33,17 +33,6 @@ ATTRIBUTES = (
 )
 
 
-@dataclass(frozen=True)
-class Assessment:
-    """A judged pose, and the bounded scans from which its figures can be worked out."""
-
-    source: Scan
-    target: Scan
-    judgement: Judgement
-    covariance: np.ndarray | None
-    reach: float  # Of inliers, in the working frame.
-
-
 class Registration:
     """A pose, whether to trust it, and its figures. Costly ones are worked out when first read."""
 
@@ -57,7 +46,7 @@ class Registration:
     ) -> None:
         self.transform = transform
         """The (d+1)×(d+1) matrix that takes source points to the target's frame."""
-        self._poses = transform.copy(), initial
+        self._transforms = transform.copy(), initial
         self._history, self._assess, self._seed = history, assess, seed
 
     @Once
@@ -68,13 +57,15 @@ class Registration:
     def _judgement(self) -> Judgement:
         return self._assessment.judgement
 
-    def _placed(self, pose: np.ndarray) -> tuple[Scan, Scan, np.ndarray]:
+    def _placed(self, transform: np.ndarray) -> tuple[Scan, Scan, np.ndarray]:
         source, target = self._assessment.source, self._assessment.target
-        return source, target, Frames(source.frame, target.frame).inward(pose)
+        return source, target, Frames(source.frame, target.frame).inward(transform)
 
     @Once
     def _figures(self) -> metrics.Figures:
-        return metrics.figures(*self._placed(self._poses[0]), self._assessment.reach, self._seed)
+        return metrics.figures(
+            *self._placed(self._transforms[0]), self._assessment.reach, self._seed
+        )
 
     @Once
     def history(self) -> list[Iteration]:
@@ -129,16 +120,19 @@ class Registration:
 
     @Once
     def sinkhorn_divergence(self) -> float:
-        return metrics.divergence(*self._placed(self._poses[0]), self._seed)
+        return metrics.divergence(*self._placed(self._transforms[0]), self._seed)
 
     @Once
     def sinkhorn_divergence_initial(self) -> float:
-        return metrics.divergence(*self._placed(self._poses[1]), self._seed)
+        return metrics.divergence(*self._placed(self._transforms[1]), self._seed)
 
     @Once
     def covariance(self) -> np.ndarray | None:
         """Rotation then translation, in the target's axes, about the inliers' centroid."""
-        return self._assessment.covariance
+        overlap, frame = self._assessment.overlap, self._assessment.target.frame
+        if overlap is None:
+            return None
+        return metrics.covariance(overlap, len(self.free_motions), frame)
 
     @property
     def standard_deviations(self) -> np.ndarray | None:

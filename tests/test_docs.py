@@ -13,6 +13,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^regot (?:.*\\\n)*.*", re.MULTILINE)
+STATUS = re.compile(r"# Exits with (\d)")  # An example that shows a refusal says so.
 NEEDS_DISPLAY_OR_CLUSTER = re.compile(r"--view|--scheduler|^regot view (?!.*--screenshot)", re.S)
 
 
@@ -26,9 +27,11 @@ def program_of(text):
             continue
         for command in COMMAND.finditer(block[2]):
             if not NEEDS_DISPLAY_OR_CLUSTER.search(command[0]):
-                # Status 3 is a verdict, which some examples are there to show.
-                call = f"assert __import__('subprocess').call({command[0]!r}, shell=True) in (0, 3)"
-                lines[first + block[2].count("\n", 0, command.start())] = call
+                status = int(stated[1]) if (stated := STATUS.search(command[0])) else 0
+                call = f"__import__('subprocess').call({command[0]!r}, shell=True)"
+                lines[first + block[2].count("\n", 0, command.start())] = (
+                    f"assert {call} == {status}"
+                )
     return "\n".join(lines)
 
 

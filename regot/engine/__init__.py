@@ -1,1 +1,1 @@
-"""The one ICP loop, and the parts that it is handed: motions, weights and residuals."""
+"""The one ICP loop, and the parts that it is handed: motions, losses and residuals."""

@@ -24,8 +24,8 @@ class Stage:
     max_iterations: int
     tolerance: float  # Stop once a step moves the matched points less than this.
     max_distance: float = inf
-    kernel: str | None = None
-    kernel_scale: float | None = None
+    loss: str | None = None
+    loss_scale: float | None = None
     trim: float = 0.0
 
 
@@ -67,9 +67,9 @@ def _weigh(
     """Multiply the pairs' weights by the source's and the robust ones."""
     if weights is not None:
         pairs.weights *= weights[pairs.source]
-    if stage.kernel or stage.trim:
+    if stage.loss or stage.trim:
         squares, live = residual.squares(pairs), pairs.weights > 0
         if stage.trim:
             pairs.weights *= trimmed(squares, live, stage.trim)
-        if stage.kernel:
-            pairs.weights *= robust_weights(squares, live, stage.kernel, stage.kernel_scale)
+        if stage.loss:
+            pairs.weights *= robust_weights(squares, live, stage.loss, stage.loss_scale)

@@ -1,4 +1,4 @@
-"""Robust kernels and trimming: how much each match counts, given its residual."""
+"""Robust losses and trimming: how much each match counts, given its residual."""
 
 from collections.abc import Callable
 
@@ -6,8 +6,8 @@ import numpy as np
 
 MAD_TO_SIGMA = 1.4826
 
-# Each kernel's weight for u = (residual / scale)², and its usual scale in standard deviations.
-KERNELS: dict[str, tuple[Callable[[np.ndarray], np.ndarray], float]] = {
+# Each loss's weight for u = (residual / scale)², and its usual scale in standard deviations.
+LOSSES: dict[str, tuple[Callable[[np.ndarray], np.ndarray], float]] = {
     "huber": (lambda u: 1 / np.sqrt(np.maximum(u, 1)), 1.345),
     "cauchy": (lambda u: 1 / (1 + u), 2.385),
     "geman-mcclure": (lambda u: 1 / (1 + u) ** 2, 3.787),
@@ -16,10 +16,10 @@ KERNELS: dict[str, tuple[Callable[[np.ndarray], np.ndarray], float]] = {
 
 
 def robust_weights(
-    squares: np.ndarray, live: np.ndarray, kernel: str, scale: float | None
+    squares: np.ndarray, live: np.ndarray, loss: str, scale: float | None
 ) -> np.ndarray:
     """Weights for squared residuals. With no `scale`, the median `live` residual sets it."""
-    weight, sigmas = KERNELS[kernel]
+    weight, sigmas = LOSSES[loss]
     if scale is None:
         squares_live = squares[live] if live.any() else np.ones(1)
         # Where most fit exactly, as on a model's flat faces, the rest must keep some say.

@@ -1,5 +1,7 @@
 """Thinning: one point, the centroid, for each occupied cell of a grid."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from regot.compute.jit import kernel, read_only
@@ -12,26 +14,38 @@ OFFSETS = (
 FIRST_GUESS = 1 << 14  # Cells; a table this size stays in the processor's cache.
 
 
-def thin(
-    points: np.ndarray, voxel: float, weights: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """The centroids of finite 2-D or 3-D points, in order of first sight, and mean weights."""
+class Voxels(NamedTuple):
+    """The occupied cells, in order of first sight."""
+
+    points: np.ndarray  # Centroids
+    weights: np.ndarray | None  # Means
+    rows: np.ndarray  # Of each one's first point
+
+
+def thin(points: np.ndarray, voxel: float, weights: np.ndarray | None = None) -> Voxels:
+    """Of finite 2-D or 3-D points."""
     inputs = read_only(points), read_only(np.empty(0) if weights is None else weights), 1 / voxel
     capacity = min(FIRST_GUESS, len(points))
     while True:
         table = np.zeros((1 << (2 * capacity).bit_length(), 2), np.int64)
-        sums = np.zeros((capacity, 5))
-        cells, done = _accumulate(*inputs, table, sums)
+        sums, rows = np.zeros((capacity, 5)), np.empty(capacity, np.int64)
+        cells, done = _accumulate(*inputs, table, sums, rows)
         if done == len(points):
             break
         capacity = min(len(points), 2 * capacity * len(points) // done)
     means = sums[:cells, :4] / sums[:cells, 4:]
-    return means[:, : points.shape[1]], None if weights is None else means[:, 3].copy()
+    weights = None if weights is None else means[:, 3].copy()
+    return Voxels(means[:, : points.shape[1]], weights, rows[:cells].copy())
 
 
 @kernel
 def _accumulate(
-    points: np.ndarray, weights: np.ndarray, per_voxel: float, table: np.ndarray, sums: np.ndarray
+    points: np.ndarray,
+    weights: np.ndarray,
+    per_voxel: float,
+    table: np.ndarray,
+    sums: np.ndarray,
+    rows: np.ndarray,
 ) -> tuple[int, int]:
     """Sum x, y, z, weight and 1 by cell, until `sums` is full. Returns cells and points done."""
     mask, cells = np.uint64(len(table) - 1), 0
@@ -51,6 +65,7 @@ def _accumulate(
         if not table[slot, 1]:
             if cells == len(sums):
                 return cells, int(np.int64(i))
+            rows[cells] = i
             cells += 1
             table[slot, 0], table[slot, 1] = np.int64(key), cells
         cell = np.uint64(table[slot, 1] - 1)

@@ -27,6 +27,15 @@ Match = Callable[[np.ndarray], Matches]
 
 @runtime_checkable
 class Matcher(Protocol):
+    """It may also have `takes_meshes = True`, to get a target's faces and not samples of them; and
+    `within(reach)`, which returns a matcher that need not look farther than that."""
+
     def bind(self, source: Cloud, target: Cloud, rng: np.random.Generator) -> Match:
         """Prepare one run, and return the function from a pose of the source to its matches."""
         ...
+
+
+def limited(matcher: Matcher, reach: float) -> Matcher:
+    """`matcher`, told that longer matches than `reach` will be dropped, if it can use that."""
+    within = getattr(matcher, "within", None)
+    return within(reach) if within else matcher

@@ -1,7 +1,8 @@
 """Each source point goes to the nearest point of the target, or of its surface for a mesh."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
+from typing import ClassVar
 
 import numpy as np
 
@@ -18,14 +19,19 @@ WORTH_A_THREAD = 8000  # Points in a tree that takes longer to build than a thre
 
 @dataclass(frozen=True)
 class Nearest:
-    def bind(self, source: Cloud, target: Cloud, rng: np.random.Generator) -> Match:
-        return nearest_within(source, target)
+    reach: float = inf  # In the working frame. Beyond it, a match is merely some far point.
+    takes_meshes: ClassVar[bool] = True
+
+    def within(self, reach: float) -> "Nearest":
+        return replace(self, reach=min(reach, self.reach))
+
+    def bind(self, source: Cloud, target: Cloud, rng: np.random.Generator | None = None) -> Match:
+        if source.dim > 3:
+            return _in_any_dimension(source, target)
+        return _by_tree(source, target, self.reach)
 
 
-def nearest_within(source: Cloud, target: Cloud, reach: float = inf) -> Match:
-    """`Nearest`, sparing the search beyond `reach`: there a match is merely some far point."""
-    if source.dim > 3:
-        return _in_any_dimension(source, target)
+def _by_tree(source: Cloud, target: Cloud, reach: float) -> Match:
     if target.faces is None and len(source) > WORTH_A_THREAD:
         parallel_map(tree_of, [source, target])
     order = read_only(order_of(source), np.int64)

@@ -38,14 +38,14 @@ class Frame(NamedTuple):
 
 
 class Frames(NamedTuple):
-    """Carries poses between the files' coordinates and the working frames."""
+    """Between a `transform`, which is in the files' coordinates, and a `pose`, in working ones."""
 
     source: Frame
     target: Frame
 
-    def inward(self, pose: np.ndarray) -> np.ndarray:
-        linear, (source, target) = pose[:-1, :-1], self
-        shift = (linear @ source.centre - target.centre + pose[:-1, -1]) / target.scale
+    def inward(self, transform: np.ndarray) -> np.ndarray:
+        linear, (source, target) = transform[:-1, :-1], self
+        shift = (linear @ source.centre - target.centre + transform[:-1, -1]) / target.scale
         dim = len(shift) - target.flat
         return compose(linear[:dim, :dim] * (source.scale / target.scale), shift[:dim])
 

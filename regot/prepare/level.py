@@ -1,6 +1,6 @@
 """A scan thinned to one voxel size, with its normals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from regot.compute.derived import Once, derived
 from regot.geometry.cloud import Cloud
 from regot.geometry.kdtree import NearestTracker, order_of
 from regot.geometry.normals import Patches, patches_of
+from regot.prepare.attributes import Attributes
 from regot.prepare.sight import Sight
 
 OCTAVE = 4  # Voxel sizes lie on a ladder with this many steps to a doubling, so levels are reused.
@@ -29,6 +30,7 @@ class Level:
     voxel: float
     given: np.ndarray | None = None  # The normals of a sample, which is too thin to fit its own.
     sight: Sight | None = None
+    attributes: Attributes = field(default_factory=Attributes)  # Those of one point in each voxel.
 
     def __len__(self) -> int:
         return len(self.cloud)
@@ -62,21 +64,18 @@ class Level:
     def take(self, rows: np.ndarray) -> "Level":
         weights = None if self.weights is None else self.weights[rows]
         normals = self.normals.take(rows, axis=0)
-        return Level(
-            Cloud.adopt(self.points.take(rows, axis=0)), weights, self.voxel, normals, self.sight
-        )
+        cloud = Cloud.adopt(self.points.take(rows, axis=0))
+        return Level(cloud, weights, self.voxel, normals, self.sight, self.attributes.take(rows))
 
     def lend(self, other: "Level", count: int | None = None) -> "Level":
         """`other`, or `count` of its points, with this level's normals: cheaper than its own."""
-        cloud, weights = other.cloud, other.weights
+        cloud, weights, attributes = other.cloud, other.weights, other.attributes
         if count is not None:
             rows = evenly(np.arange(len(other)), count)
-            cloud, weights = (
-                Cloud.adopt(other.points[rows]),
-                None if weights is None else weights[rows],
-            )
+            cloud, attributes = Cloud.adopt(other.points[rows]), attributes.take(rows)
+            weights = None if weights is None else weights[rows]
         normals = self.normals.take(_nearest_rows(cloud, self.cloud), axis=0)
-        return Level(cloud, weights, other.voxel, normals, self.sight)
+        return Level(cloud, weights, other.voxel, normals, self.sight, attributes)
 
     @derived
     def sample(self, count: int) -> "Level":

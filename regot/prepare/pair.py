@@ -6,15 +6,18 @@ from math import log2, prod
 import numpy as np
 
 from regot.compute.derived import Once
-from regot.compute.threads import parallel_map
+from regot.compute.threads import both, parallel_map
 from regot.engine.motions import Motion
+from regot.geometry.cloud import Cloud
 from regot.geometry.poses import move, scale_of
 from regot.prepare.frames import Frames
 from regot.prepare.level import OCTAVE, Level, voxel_at
+from regot.prepare.points import scan_of, search_scan
 from regot.prepare.scan import Scan
 
 # Voxels in a cloud when poses are judged (the geometric mean of the two), by dimension.
 JUDGED_VOXELS = {2: 1200, 3: 9000}
+NUDGE = 1e-2  # Of the source's size: how far the seed shifts its voxel grid.
 MOST_KEPT = 0.7  # A voxel that keeps more of a cloud's points is finer than the cloud itself.
 MOST_VOXELS = 400_000  # In the larger cloud, however small the other.
 
@@ -24,6 +27,14 @@ class ScanPair:
     source: Scan
     target: Scan
     motion: Motion
+
+    @classmethod
+    def of(
+        cls, source: Cloud, target: Cloud, motion: Motion, weights: np.ndarray | None, seed: int
+    ) -> "ScanPair":
+        nudge = np.random.default_rng(seed).uniform(-NUDGE, NUDGE, source.dim)
+        scans = both(lambda: search_scan(source, weights, nudge), lambda: scan_of(target))
+        return cls(*scans, motion)
 
     @property
     def dim(self) -> int:
@@ -84,18 +95,28 @@ class ScanPair:
         """The source's RMS distance from its centre."""
         return float(np.sqrt(self.probes.var(axis=0).sum()))
 
+    @property
+    def wide(self) -> float:
+        """The reach, in voxels, for a start of which little is known."""
+        return max(8.0, 0.4 * self.radius / self.voxel)
+
     def gap(self, first: np.ndarray, second: np.ndarray) -> float:
         """The RMS distance between the source under two poses."""
         return float(np.linalg.norm(move(self.probes, first - second))) / len(self.probes) ** 0.5
 
-    def flattened(self, pose: np.ndarray | None) -> "ScanPair":
-        """The pair in 2-D, if both scans are flat curves and `pose` keeps them in one plane."""
+    def flattened(self, transform: np.ndarray | None) -> "ScanPair":
+        """The pair in 2-D, if both scans are flat curves that `transform` keeps in one plane."""
         source, target = self.source.flattened(), self.target.flattened()
         if source is None or target is None:
             return self
-        if pose is not None:
-            height = pose[2, :3] @ source.frame.centre + pose[2, 3] - target.frame.centre[2]
-            if pose[2, 2] < (1 - 1e-9) * scale_of(pose) or abs(height) > 1e-4 * target.frame.scale:
+        if transform is not None:
+            height = (
+                transform[2, :3] @ source.frame.centre + transform[2, 3] - target.frame.centre[2]
+            )
+            if (
+                transform[2, 2] < (1 - 1e-9) * scale_of(transform)
+                or abs(height) > 1e-4 * target.frame.scale
+            ):
                 return self
         return ScanPair(source, target, Motion(self.motion.name, 2))
 

@@ -1,13 +1,12 @@
 """From a cloud or mesh as it was read to a `Scan`: which points take part, and in what frame."""
 
-from typing import Any
-
 import numpy as np
 
 from regot.compute.derived import derived
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
 from regot.geometry.mesh import sample_surface, twice_areas
+from regot.prepare.attributes import Attributes
 from regot.prepare.frames import Frame
 from regot.prepare.scan import Scan
 
@@ -42,6 +41,14 @@ def usable(
     return points, weights, rows if cloud.faces is None else None
 
 
+def bounded(cloud: Cloud, weights: np.ndarray | None) -> tuple[Cloud, np.ndarray | None]:
+    """The cloud if a result can afford to keep it, or else a sample."""
+    if len(cloud) <= MAX_POINTS:
+        return cloud, weights
+    points, weights, _ = usable(cloud, weights, MAX_POINTS)
+    return Cloud.adopt(points, name=cloud.name), weights
+
+
 def _mesh_samples(
     mesh: Cloud, weights: np.ndarray | None, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray | None]:
@@ -66,37 +73,32 @@ def surface_in(frame: Frame, cloud: Cloud) -> Cloud | None:
     return Cloud.adopt(vertices, faces=cloud.faces[np.isfinite(areas) & (areas > 0)])
 
 
-def whole(cloud: Cloud, weights: np.ndarray | None = None, scale: float | None = None) -> Scan:
+def whole_scan(cloud: Cloud, weights: np.ndarray | None = None, scale: float | None = None) -> Scan:
     """Every usable point, in its own order and with its fields, as the bare loop takes them."""
     points, weights, rows = usable(cloud, weights)
     frame = Frame.around(points)
-    frame = Frame(frame.centre, scale or frame.scale)
-    parts: dict[str, Any] = {}
-    if cloud.faces is None and (cloud.fields or cloud.normals is not None):
-        kept = slice(None) if rows is None else rows
-        parts["fields"] = {name: values[kept] for name, values in cloud.fields.items()}
-        parts["normals"] = None if cloud.normals is None else cloud.normals[kept]
-    return Scan(
-        frame, Cloud.adopt(frame.inward(points), **parts), weights, surface_in(frame, cloud)
-    )
+    frame, attributes = Frame(frame.centre, scale or frame.scale), Attributes.of(cloud, rows)
+    return Scan(frame, attributes.on(frame.inward(points)), weights, surface_in(frame, cloud))
 
 
-def prepare(
+def search_scan(
     cloud: Cloud, weights: np.ndarray | None = None, nudge: np.ndarray | float = 0.0
 ) -> Scan:
     """A bounded scan for the search. `nudge` shifts the centre, and the voxel grid with it."""
-    points, weights, _ = usable(cloud, weights, MAX_POINTS)
+    points, weights, rows = usable(cloud, weights, MAX_POINTS)
+    attributes = Attributes.of(cloud, rows)
     if len(missing := np.flatnonzero(points[:, 0] == 0)) > 1:
         missing = missing[~points[missing].any(axis=1)]  # Drivers write no return as 0 0 0.
         if 1 < len(missing) < len(points):
             kept = np.delete(np.arange(len(points)), missing)
             points, weights = points.take(kept, axis=0), None if weights is None else weights[kept]
+            attributes = attributes.take(kept)
     own = Frame.around(points)
     frame = Frame(own.centre + nudge * own.scale, own.scale)
     inner = frame.inward(points)
     np.clip(inner, -STRAY, STRAY, out=inner)
-    return Scan(frame, Cloud.adopt(inner), weights, surface_in(frame, cloud))
+    return Scan(frame, Cloud.adopt(inner), weights, surface_in(frame, cloud), attributes)
 
 
 # A target's scan depends on nothing else, so many sources share its trees and features.
-scan_of, whole_of = derived(prepare), derived(whole)
+scan_of, whole_of = derived(search_scan), derived(whole_scan)

@@ -1,12 +1,13 @@
 """A cloud in the working frame, which can be thinned at any voxel size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from regot.compute.derived import Once, derived
 from regot.geometry.cloud import Cloud
-from regot.geometry.voxels import thin
+from regot.geometry.voxels import Voxels, thin
+from regot.prepare.attributes import Attributes
 from regot.prepare.frames import Frame
 from regot.prepare.level import OCTAVE, Level, voxel_at
 from regot.prepare.sight import Sight, sight_of
@@ -17,24 +18,32 @@ SPARSE = 0.5  # Where thinning would keep more than this share, it only blurs: k
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """It owns its arrays, which are bounded, so a result may keep it."""
+    """It owns its points, which are bounded."""
 
     frame: Frame
     cloud: Cloud  # Points, or samples of a mesh.
     weights: np.ndarray | None = None
     mesh: Cloud | None = None
+    attributes: Attributes = field(default_factory=Attributes)
 
     @property
     def surface(self) -> Cloud:
         """What distances are measured to."""
         return self.cloud if self.mesh is None else self.mesh
 
+    def drawn(self, count: int, seed: int) -> np.ndarray:
+        """At most `count` of the points, at random."""
+        points = self.cloud.points
+        if len(points) <= count:
+            return points
+        return points[np.random.default_rng(seed).choice(len(points), count, replace=False)]
+
     @Once
     def sight(self) -> Sight | None:
         return sight_of(self.cloud.points)
 
     @derived
-    def _thinned(self, step: int) -> tuple[np.ndarray, np.ndarray | None]:
+    def _thinned(self, step: int) -> Voxels:
         return thin(self.cloud.points, voxel_at(step), self.weights)
 
     def count(self, step: int) -> int:
@@ -52,8 +61,9 @@ class Scan:
     @derived
     def level(self, step: int, thin_always: bool = False) -> Level:
         sparse = not thin_always and self.count(step) > SPARSE * self.distinct
-        points, weights = self._thinned(step - 4 * OCTAVE if sparse else step)
-        return Level(Cloud.adopt(np.array(points)), weights, voxel_at(step), None, self.sight)
+        points, weights, rows = self._thinned(step - 4 * OCTAVE if sparse else step)
+        cloud, attributes = Cloud.adopt(np.array(points)), self.attributes.take(rows)
+        return Level(cloud, weights, voxel_at(step), None, self.sight, attributes)
 
     @derived
     def flattened(self) -> "Scan | None":
@@ -62,7 +72,9 @@ class Scan:
         if self.cloud.dim != 3 or self.mesh or np.ptp(points[:64, 2]) or np.ptp(points[:, 2]):
             return None
         centre = self.frame.centre + np.array([0, 0, points[0, 2] * self.frame.scale])
-        scan = Scan(Frame(centre, self.frame.scale, True), Cloud(points[:, :2]), self.weights)
+        scan = replace(
+            self, frame=Frame(centre, self.frame.scale, True), cloud=Cloud(points[:, :2])
+        )
         return scan if scan.level(-5 * OCTAVE, True).sound.mean() > 0.5 else None
 
     def rescaled(self, scale: float) -> "Scan":
@@ -72,4 +84,9 @@ class Scan:
             return Cloud.adopt(cloud.points * (self.frame.scale / scale), faces=cloud.faces)
 
         mesh = None if self.mesh is None else resized(self.mesh)
-        return Scan(self.frame._replace(scale=scale), resized(self.cloud), self.weights, mesh)
+        frame = self.frame._replace(scale=scale)
+        return replace(self, frame=frame, cloud=resized(self.cloud), mesh=mesh)
+
+    def bare(self) -> "Scan":
+        """A copy that a result may keep: it leaves levels, descriptors and attributes behind."""
+        return replace(self, attributes=Attributes())

@@ -1,1 +1,1 @@
-"""Finding the pose with no hint: proposals from features, votes and axes, ranked by one score."""
+"""Rough poses worth trying, one file a proposer."""

@@ -1,11 +1,15 @@
 """Poses in 2-D, where local shapes say too little: at each turn, points vote for the shift."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from regot.compute.jit import kernel, read_only
 from regot.compute.threads import in_chunks
 from regot.engine.motions import Motion
 from regot.prepare.level import Level, evenly
+from regot.prepare.pair import ScanPair
+from regot.propose.base import Brief, Proposal
 
 PEAKS = 8  # Shifts kept at each turn: a corridor offers several.
 PARALLEL = 0.85  # The least cosine between the normals of two points that vote together.
@@ -14,6 +18,26 @@ HOLLOW = 0.04  # This share in free space halves a pose's votes.
 MOST_POSES = 400
 SIDE = 512
 WRAP = SIDE - 1  # The grid of votes wraps around, so that no extent has to be known.
+
+
+@dataclass(frozen=True)
+class ByVotes:
+    offset: int  # Of its voxel above the judging one, in steps of the ladder.
+    voters: int
+    trials: int  # Of mirrored poses; proper ones get three times as many.
+
+    def propose(self, pair: ScanPair, brief: Brief) -> list[Proposal]:
+        scans, step = (pair.source, pair.target), pair.step + self.offset
+        while scans[0].count(step) * scans[1].count(step) > self.voters**2:
+            step += 1
+        source, target = (
+            fine.lend(scan.level(step, True)) for fine, scan in zip(pair.judged, scans, strict=True)
+        )
+        sides = [(False, 3 * self.trials), (True, self.trials)][: 1 + brief.mirrors]
+        return [
+            Proposal.of(pair, voted_poses(source, target, pair.motion, side), count, source.voxel)
+            for side, count in sides
+        ]
 
 
 def voted_poses(source: Level, target: Level, motion: Motion, mirrored: bool) -> np.ndarray:

@@ -14,4 +14,7 @@ def test_each_occupied_cell_gives_its_centroid_and_mean_weight(dim, voxel):
     sums = np.zeros((len(first), dim + 1))
     np.add.at(sums, labels, np.column_stack([points, weights]))
     expected = (sums / np.bincount(labels)[:, None])[np.argsort(first)]
-    np.testing.assert_allclose(np.column_stack(thin(points, voxel, weights)), expected, atol=1e-12)
+    np.testing.assert_allclose(
+        np.column_stack(thin(points, voxel, weights)[:2]), expected, atol=1e-12
+    )
+    np.testing.assert_array_equal(thin(points, voxel).rows, np.sort(first))

@@ -4,7 +4,7 @@ from shapes import any_pose, error, scan_pair
 from regot import Cloud
 from regot.engine.motions import Motion
 from regot.geometry.poses import move
-from regot.prepare.points import prepare
+from regot.prepare.points import search_scan
 from regot.propose.consensus import consensus_poses
 from regot.propose.descriptors import SIZE, Features, features_of, match_features
 
@@ -24,7 +24,7 @@ def test_matches_are_the_maxima_of_the_full_product():
 def test_descriptors_follow_a_place_through_a_turn_and_tell_its_mirror_image():
     points = scan_pair(0, "object", 8000)[0]
     pose = any_pose(np.random.default_rng(0))
-    scans = [prepare(Cloud(each)) for each in (points, move(points, pose), points * [-1, 1, 1])]
+    scans = [search_scan(Cloud(each)) for each in (points, move(points, pose), points * [-1, 1, 1])]
     own, turned, mirror = (features_of(scan, -16, -20) for scan in scans)
 
     def places(features, scan):

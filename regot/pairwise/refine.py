@@ -1,42 +1,25 @@
-"""Robust nearest-neighbour ICP on the surfaces, from coarse to fine."""
+"""The finish: robust ICP on the surfaces, down to the noise."""
 
 from math import log2
 
 import numpy as np
 
 from regot.compute.threads import both
-from regot.contact import NEAR
-from regot.engine.loop import Iteration, Stage, iterate
-from regot.engine.residuals import ToSurface
+from regot.engine.loop import Iteration, Stage
+from regot.engine.surfaces import ToSurface
 from regot.geometry.kdtree import nearest
 from regot.geometry.mesh import face_normals
-from regot.matchers.nearest import nearest_within
-from regot.prepare.level import OCTAVE, Level, evenly
+from regot.judge.contact import NEAR
+from regot.pairwise.settle import fit_surfaces
+from regot.prepare.level import OCTAVE, evenly
 from regot.prepare.pair import ScanPair
 
-TRIAL_POINTS = 600  # Enough to settle a candidate at 20% overlap, and few enough to try dozens.
 MEDIUM_POINTS, FINE_POINTS = 3000, 10_000
 NOISES = 5  # The last voxel, in median residuals: a finer one would average too little of them.
 # Of generalised ICP, between these as the noise has it. Too flat, and only the smoothest walls of a
 # noisy scan have a say; too round, and the scanner's own pattern pulls along the surface.
 FLATNESS = 0.001, 0.02
 FINEST = 1 / 8  # Of the judging voxel.
-
-
-def settle(
-    pair: ScanPair, pose: np.ndarray, reach: float, twists: np.ndarray | None = None
-) -> list[Iteration]:
-    """A quick fit of a pose that may be `reach` voxels off, by the motions `twists` if given."""
-    source, target = pair.judged
-    voxel, stages = pair.voxel, []
-    while reach > 2:
-        stages.append(Stage("coarse", 5, 0.1 * voxel, 1.5 * reach * voxel, "tukey", reach * voxel))
-        reach /= 2
-    stages.append(Stage("coarse", 8, 0.03 * voxel, 3 * voxel, "tukey", voxel))
-    twists = pair.motion.twists if twists is None else twists
-    sample = source.sample(TRIAL_POINTS * min(8, max(1, len(source) // len(target))))
-    residual = ToSurface(twists, target.cloud, target.normals, sample.normals, FLATNESS[1])
-    return _run(sample, residual, stages, pose)
 
 
 def finish(pair: ScanPair, pose: np.ndarray, twists: np.ndarray | None = None) -> list[Iteration]:
@@ -50,8 +33,8 @@ def finish(pair: ScanPair, pose: np.ndarray, twists: np.ndarray | None = None) -
         # A filled area has no normals. Round residuals are point to point, which takes longer.
         flatness, stage = 1.0, Stage("medium", 80, 0.002 * voxel, 4 * voxel)
     sample = source.sample(MEDIUM_POINTS)
-    residual = ToSurface(twists, target.cloud, target.normals, sample.normals, flatness)
-    if not (history := _run(sample, residual, [stage], pose)):
+    term = ToSurface(target.cloud, target.normals, sample.normals, flatness)
+    if not (history := fit_surfaces(sample, term, twists, [stage], pose)):
         return history
 
     step = pair.step + round(OCTAVE * log2(min(max(NOISES * roughness, FINEST), 1)))
@@ -60,9 +43,9 @@ def finish(pair: ScanPair, pose: np.ndarray, twists: np.ndarray | None = None) -
         lambda: target if mesh else target.lend(pair.target.level(step)),
     )
     surface, normals = (mesh, face_normals(mesh)) if mesh else (fine.cloud, fine.normals)
-    residual = ToSurface(twists, surface, normals, sample.normals, flatness)
+    term = ToSurface(surface, normals, sample.normals, flatness)
     stage = Stage("fine", 10, 0.003 * voxel, NEAR * voxel, "cauchy")
-    return history + _run(sample, residual, [stage], history[-1].transform)
+    return history + fit_surfaces(sample, term, twists, [stage], history[-1].transform)
 
 
 def noise(pair: ScanPair, pose: np.ndarray, fine: bool = False) -> float:
@@ -77,14 +60,3 @@ def noise(pair: ScanPair, pose: np.ndarray, fine: bool = False) -> float:
     near = np.einsum("ij,ij->i", gaps, gaps) < reach * reach
     across = np.einsum("ij,ij->i", gaps[near], target.normals[rows[near], : pair.dim])
     return float(np.median(np.abs(across))) if len(across) else pair.voxel
-
-
-def _run(
-    source: Level, residual: ToSurface, stages: list[Stage], pose: np.ndarray
-) -> list[Iteration]:
-    match = nearest_within(source.cloud, residual.target, stages[0].max_distance)
-    history: list[Iteration] = []
-    for stage in stages:
-        history += iterate(source.cloud, match, residual, stage, pose, source.weights)
-        pose = history[-1].transform if history else pose
-    return history

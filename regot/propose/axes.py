@@ -1,21 +1,29 @@
-"""Poses from the clouds as wholes: their principal axes, and a matcher run from those."""
+"""Poses from the clouds as wholes: their principal axes, which also show their symmetries."""
 
 from itertools import permutations, product
 
 import numpy as np
 
 from regot.compute.derived import derived
-from regot.engine.loop import Iteration, Stage, iterate
-from regot.engine.residuals import PointToPoint
 from regot.geometry.kdtree import nearest
 from regot.geometry.poses import compose
-from regot.matchers import Matcher
 from regot.prepare.level import Level
 from regot.prepare.pair import ScanPair
+from regot.propose.base import Brief, Proposal
 
-MATCHER_POINTS = 400  # Transport finds the basin from these; nearest neighbours finish.
+AXIS_ERROR = 3  # In voxels: how far off a pose from whole shapes is taken to be.
+MOST_MISFIT = 0.6  # With more the clouds are not one whole shape, and their axes mislead.
 AXIS_POINTS = 3000
 SCREEN_POINTS = 64
+
+
+class ByAxes:
+    def propose(self, pair: ScanPair, brief: Brief) -> list[Proposal]:
+        error = AXIS_ERROR * pair.voxel
+        return [
+            Proposal.of(pair, axis_starts(pair, 3, False, MOST_MISFIT), 2, error),
+            Proposal.of(pair, axis_starts(pair, brief.mirrors, True, MOST_MISFIT), 1, error),
+        ]
 
 
 @derived
@@ -70,14 +78,3 @@ def core_rows(points: np.ndarray) -> np.ndarray:
     offsets = points - np.median(points[:: -(-len(points) // 500)], axis=0)
     squares = np.einsum("ij,ij->i", offsets, offsets)
     return np.flatnonzero(squares <= 9 * np.quantile(squares[:: -(-len(points) // 500)], 0.9))
-
-
-def run_matcher(
-    pair: ScanPair, matcher: Matcher, starts: list[np.ndarray], rng: np.random.Generator
-) -> list[list[Iteration]]:
-    """The bare loop on a sample, from each start."""
-    source, target = (level.sample(MATCHER_POINTS) for level in pair.judged)
-    source, target = (level.take(core_rows(level.points)) for level in (source, target))
-    match = matcher.bind(source.cloud, target.cloud, rng)
-    stage, residual = Stage("matcher", 30, 2e-3 * pair.radius), PointToPoint(pair.motion)
-    return [iterate(source.cloud, match, residual, stage, pose, source.weights) for pose in starts]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regot.contact import AGAINST, FOR, MOVEMENT, SHARED, contact
+from regot.judge.contact import AGAINST, FOR, MOVEMENT, SHARED, contact
 from regot.prepare.pair import ScanPair
 
 CLASH_WEIGHT = 0.5  # Real scans clash a little: things move, and edges smear.
@@ -13,7 +13,7 @@ PLAIN_WEIGHT = 0.015  # Of plain overlap in the score. It ranks poses where no d
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Overlap:
     """Shares are of the smaller scan.
 
     A motion's *firmness* is the part of its squared movement that is across the surface: 0 for a
@@ -49,10 +49,10 @@ class Evidence:
     def score(self) -> float:
         """How well the surfaces fit, as one number."""
         plain = self.coinciding - CLASH_WEIGHT * self.clashing + self.close
-        return (max(self.support, 0) + PLAIN_WEIGHT * max(plain, 0)) * self.agreement
+        return (max(self.support, 0) + PLAIN_WEIGHT * max(plain, 0)) * self.agreement + 1e-12
 
 
-def gather(pair: ScanPair, pose: np.ndarray, count: int) -> Evidence:
+def measure_overlap(pair: ScanPair, pose: np.ndarray, count: int) -> Overlap:
     """Weigh `pose` on up to `count` points of each scan."""
     source, target = pair.judged
     poses = pose, np.eye(len(pose))
@@ -75,7 +75,7 @@ def gather(pair: ScanPair, pose: np.ndarray, count: int) -> Evidence:
     contra = held[AGAINST] + (LOOSE * clashing + 1e-9) * identity
     whiten = np.linalg.inv(np.linalg.cholesky(pro + contra))
     centroid = movement[6, 3:6]
-    return Evidence(
+    return Overlap(
         coinciding,
         clashing,
         close,

@@ -1,0 +1,1 @@
+"""Whether to trust a pose: what is measured, the rules, and their wording."""

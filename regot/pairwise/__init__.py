@@ -1,0 +1,1 @@
+"""One pair of scans, from proposals to a judged pose: settle, rank, refine, assess."""

@@ -1,0 +1,119 @@
+"""From two prepared scans to a judged pose: search, choose, refine, judge."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from regot.engine.loop import Iteration
+from regot.geometry.poses import scale_of
+from regot.judge.overlap import measure_overlap
+from regot.judge.rules import fits_well, free_count
+from regot.matchers import Matcher
+from regot.pairwise.assess import Assessment, assessment_of, assessment_of_points
+from regot.pairwise.candidates import Candidate, Pool, trial
+from regot.pairwise.rank import leader, rivals, ties
+from regot.pairwise.refine import finish
+from regot.pairwise.rounds import search
+from regot.pairwise.scale import find_scale
+from regot.pairwise.settle import settle
+from regot.prepare.pair import ScanPair
+from regot.propose.axes import axis_starts
+from regot.propose.base import Brief
+from regot.propose.matcher_runs import AXIS_STARTS, run_matcher
+
+log = logging.getLogger("regot")
+
+FINAL_SAMPLE = 3000  # Points of each scan on which the refined pose is measured.
+STAYS = 0.3  # Of the leader's overlap: enough for the pose as given, where sliding only adds more.
+
+
+def register(
+    pair: ScanPair, matcher: Matcher | None, init: np.ndarray | None, refine: bool, seed: int
+) -> tuple[np.ndarray, list[Iteration], Assessment]:
+    """The transform, its history in the working frame, and its assessment."""
+    rng = np.random.default_rng(seed)
+    pool = _opened(pair, init, rng, asked=matcher is None and init is not None)
+    if matcher is not None:
+        pool = _with_matcher(pool, matcher, AXIS_STARTS if init is None else 0, rng)
+    elif init is not None:  # A short reach keeps a good start; a wide one mends a rough start.
+        pool = pool.with_given(pool.pair.wide, asked=True)
+    pool, chosen = _refined(search(pool, Brief(pool.given, True, rng)))
+    history, pose = list(chosen.history), chosen.pose
+    if not refine:
+        history, pose = [each for each in history if each.stage == "matcher"], chosen.start
+    return pool.pair.frames.outward(pose), history, assessment_of(pool, chosen, pose, True)
+
+
+def assess(pair: ScanPair, transform: np.ndarray, seed: int, matched: bool = True) -> Assessment:
+    """Judge a transform against the best that a search finds."""
+    if pair.dim > 3:
+        pair = pair.at_scale(scale_of(transform))
+        return assessment_of_points(pair, pair.frames.inward(transform), matched)
+    rng = np.random.default_rng(seed)
+    pool = _opened(pair, transform, rng, asked=True)
+    pool, chosen = _refined(search(pool, Brief(pool.given, True, rng)))
+    return assessment_of(pool, chosen, pool.given, matched)
+
+
+def _opened(pair: ScanPair, init: np.ndarray | None, rng: np.random.Generator, asked: bool) -> Pool:
+    """A pool in frames of one scale, whose first candidate is the pose as given."""
+    transform = np.eye(pair.dim + 1) if init is None else init
+    pair, factor, scaled = pair.flattened(init), scale_of(transform), None
+    if pair.motion.scales and init is None:
+        log.info("Searching for the scale")
+        factor, scaled = find_scale(pair, rng)
+        if not 0.8 < factor < 1.25:  # The files' own placing means nothing at another scale.
+            transform = scaled
+    pair = pair.at_scale(factor)
+    pool = Pool(pair, pair.frames.inward(transform)).with_given(asked=asked)
+    return pool if scaled is None else pool.with_candidates(trial(pair, pair.frames.inward(scaled)))
+
+
+def _with_matcher(pool: Pool, matcher: Matcher, more_starts: int, rng: np.random.Generator) -> Pool:
+    log.info("Running the matcher")
+    pair, starts = pool.pair, [pool.given, *axis_starts(pool.pair, more_starts)]
+    for start, run in zip(starts, run_matcher(pair, matcher, starts, rng), strict=True):
+        tried = trial(pair, run[-1].transform if run else start, pair.wide / 2)
+        pool = pool.with_candidates(replace(tried, history=(*run, *tried.history), asked=True))
+    return pool
+
+
+def _refined(pool: Pool) -> tuple[Pool, Candidate]:
+    """The leader, refined and measured again; and so too any rival that could overtake it."""
+    log.info("Refining")
+    asked = [each for each in pool.candidates if each.asked]
+    first = leader(pool, asked)
+    if free_count(first.overlap, pool.pair.dim):
+        finalists = [_held(pool, first, asked)]
+    else:
+        close = [c for c in rivals(pool, first) if ties(c, first) and fits_well(first.overlap)]
+        finalists = [_finished(pool.pair, each) for each in (first, *close[:2])]
+    pool = pool.with_candidates(*finalists)
+    numbers = [each.number for each in finalists if each.asked or not asked]
+    return pool, leader(pool, [pool.candidates[number or 0] for number in numbers])
+
+
+def _held(pool: Pool, first: Candidate, asked: list[Candidate]) -> Candidate:
+    """Fit again with the free motions locked, from the pose as given if that finds the surface."""
+    pair = pool.pair
+    stayed = (
+        each
+        for each in asked or pool.candidates
+        if each.from_given
+        and free_count(each.overlap, pair.dim)
+        and ties(each, first, STAYS)
+        and pair.gap(each.pose, each.start) < pair.wide * pair.voxel
+    )
+    chosen = next(stayed, first)
+    if not chosen.from_given and not asked:  # A searched pose has no place to keep.
+        return _finished(pair, chosen)
+    twists = np.ascontiguousarray(chosen.overlap.motions[:, free_count(chosen.overlap, pair.dim) :])
+    earlier = [each for each in chosen.history if each.stage == "matcher"]
+    history = (*earlier, *settle(pair, chosen.start, chosen.reach, twists))
+    return _finished(pair, replace(chosen, history=history), twists)
+
+
+def _finished(pair: ScanPair, candidate: Candidate, twists: np.ndarray | None = None) -> Candidate:
+    moved = replace(candidate, history=(*candidate.history, *finish(pair, candidate.pose, twists)))
+    return replace(moved, overlap=measure_overlap(pair, moved.pose, FINAL_SAMPLE))

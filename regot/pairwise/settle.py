@@ -1,0 +1,42 @@
+"""A quick, robust fit of a rough pose, on a few hundred points."""
+
+import numpy as np
+
+from regot.engine.loop import Iteration, Stage, iterate
+from regot.engine.residuals import GaussNewton
+from regot.engine.surfaces import ToSurface
+from regot.matchers import Nearest
+from regot.prepare.level import Level
+from regot.prepare.pair import ScanPair
+
+TRIAL_POINTS = 600  # Enough to settle a candidate at 20% overlap, and few enough to try dozens.
+ROUNDNESS = 0.02  # Of generalised ICP: enough for a noisy scan to have a say.
+
+
+def settle(
+    pair: ScanPair, pose: np.ndarray, reach: float, twists: np.ndarray | None = None
+) -> list[Iteration]:
+    """A quick fit of a pose that may be `reach` voxels off, by the motions `twists` if given."""
+    source, target = pair.judged
+    voxel, stages = pair.voxel, []
+    while reach > 2:
+        stages.append(Stage("coarse", 5, 0.1 * voxel, 1.5 * reach * voxel, "tukey", reach * voxel))
+        reach /= 2
+    stages.append(Stage("coarse", 8, 0.03 * voxel, 3 * voxel, "tukey", voxel))
+    twists = pair.motion.twists if twists is None else twists
+    sample = source.sample(TRIAL_POINTS * min(8, max(1, len(source) // len(target))))
+    term = ToSurface(target.cloud, target.normals, sample.normals, ROUNDNESS)
+    return fit_surfaces(sample, term, twists, stages, pose)
+
+
+def fit_surfaces(
+    source: Level, term: ToSurface, twists: np.ndarray, stages: list[Stage], pose: np.ndarray
+) -> list[Iteration]:
+    """The loop with nearest neighbours, through `stages` of falling reach."""
+    match = Nearest(stages[0].max_distance).bind(source.cloud, term.target)
+    residual = GaussNewton(twists, [term])
+    history: list[Iteration] = []
+    for stage in stages:
+        history += iterate(source.cloud, match, residual, stage, pose, source.weights)
+        pose = history[-1].transform if history else pose
+    return history

@@ -1,0 +1,44 @@
+"""The protocol that every proposer follows. A proposer's own fields are its budget."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from regot.prepare.pair import ScanPair
+
+
+class Brief(NamedTuple):
+    """What a proposer may know besides the scans."""
+
+    given: np.ndarray  # The pose as given.
+    mirrors: bool  # Whether mirrored poses are wanted too, for comparison.
+    rng: np.random.Generator
+
+
+class FeatureMatches(NamedTuple):
+    """Places that look alike. A pose explains those that it brings within `reach`."""
+
+    source: np.ndarray
+    target: np.ndarray
+    reach: float
+
+
+class Proposal(NamedTuple):
+    poses: np.ndarray | Sequence[np.ndarray]  # The most promising first.
+    trials: int  # How many new ones to try.
+    reach: float  # How far off each may be, in judging voxels.
+    apart: float | None = None  # One that is nearer than this to a known pose is not new.
+    matches: FeatureMatches | None = None
+    given: bool = False  # Whether it is the pose as given.
+
+    @classmethod
+    def of(
+        cls, pair: ScanPair, poses: np.ndarray | Sequence[np.ndarray], trials: int, error: float
+    ) -> "Proposal":
+        """Of poses that are each about `error` off, in the working frame."""
+        return cls(poses, trials, max(2.0, 1.5 * error / pair.voxel), 2 * error)
+
+
+class Proposer(Protocol):
+    def propose(self, pair: ScanPair, brief: Brief) -> list[Proposal]: ...

@@ -1,0 +1,53 @@
+"""Poses in 3-D from local shapes: describe, match, and find the matches that agree."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regot.compute.threads import parallel_map
+from regot.prepare.level import voxel_at
+from regot.prepare.pair import ScanPair
+from regot.propose.base import Brief, FeatureMatches, Proposal
+from regot.propose.consensus import INLIER, consensus_poses
+from regot.propose.descriptors import features_of, match_features
+
+MIRROR = np.diag([-1.0, 1, 1, 1])
+FEWEST_DESCRIBED = 900  # Descriptors on fewer voxels see too much of the cloud at once.
+MOST_PRODUCT = 4e8  # Of the two clouds' voxels, which is what matching them costs.
+
+
+@dataclass(frozen=True)
+class ByFeatures:
+    offset: int  # Of its voxel above the judging one, in steps of the ladder.
+    matches: int
+    trials: int
+    normals_offset: int = 0
+    # A mirrored pose matters only if it beats the leader, and then it is not hard to find.
+    mirrors: bool = True
+
+    def propose(self, pair: ScanPair, brief: Brief) -> list[Proposal]:
+        scans, step = (pair.source, pair.target), pair.step + self.offset
+        for _ in range(min(self.offset, 3)):
+            if scans[0].count(step) * scans[1].count(step) < FEWEST_DESCRIBED**2:
+                step -= 1
+        if scans[0].count(step) * scans[1].count(step) > MOST_PRODUCT:
+            return []
+        normals_step, voxel = pair.step + self.normals_offset, voxel_at(step)
+        source, target = parallel_map(lambda scan: features_of(scan, step, normals_step), scans)
+
+        def side(mirrored: bool) -> Proposal:
+            own = source.mirrored() if mirrored else source
+            rows, cols = match_features(own, target, self.matches // (1 + mirrored))
+            x, y = own.points[rows], target.points[cols]
+            poses = consensus_poses(x, y, voxel, pair.motion, 20 * self.trials)
+            if mirrored:
+                return Proposal.of(pair, poses @ MIRROR, self.trials // 3, voxel)
+            matches = FeatureMatches(x[:, :3], y[:, :3], INLIER * voxel)
+            return Proposal.of(pair, poses, self.trials, voxel)._replace(matches=matches)
+
+        return parallel_map(side, (False, True) if brief.mirrors and self.mirrors else (False,))
+
+
+COARSE_FEATURES = ByFeatures(6, 1400, 6)
+MEDIUM_FEATURES = ByFeatures(3, 3000, 15)
+FINE_FEATURES = ByFeatures(1, 5000, 18, normals_offset=-2, mirrors=False)
