@@ -1,5 +1,6 @@
 """The calls that users make: `align`, `icp`, `evaluate` and `distances`."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from math import inf
@@ -13,10 +14,12 @@ from regot.engine.losses import LOSSES
 from regot.engine.motions import Motion
 from regot.engine.named import RESIDUALS, residual_for
 from regot.errors import RegotError
+from regot.geometry.cloud import Cloud
 from regot.geometry.distances import distances_to
 from regot.geometry.poses import RIGIDITY_TOLERANCE, move, scale_of
 from regot.matchers import Matcher, as_matcher
 from regot.matchers.base import limited
+from regot.measure.centre import centre_of
 from regot.pairwise import register
 from regot.pairwise.assess import Assessment
 from regot.prepare.frames import Frames
@@ -36,6 +39,8 @@ def align(
     seed: int = 0,
     picks: Any = None,
     weights: Any = None,
+    target_weights: Any = None,
+    lock: str | Collection[str] | None = None,
     ignore_units: bool = False,
 ) -> Registration:
     """Find the pose that takes `source` onto `target`, refine it and judge it, in 2-D or 3-D.
@@ -52,19 +57,25 @@ def align(
         seed: For every sample drawn.
         picks: In place of `init`: (source points, target points), three or more pairs.
         weights: A weight or a flag for each source point, or the name of a field that holds them.
+        target_weights: The same for the target.
+        lock: Any of "x", "y", "z", "roll", "pitch" and "yaw", as in "z,roll,pitch": shifts of the
+            source's centroid, and turns about it, that stay as given.
         ignore_units: Go on although the files' headers declare degrees or differing units.
     """
     finder = None if isinstance(matcher, str) and matcher == "auto" else as_matcher(matcher)
     seed = arguments.whole(seed, "seed", 0)
     source, target = arguments.clouds(source, target, motion == "similarity", ignore_units)
     arguments.require_surface(source, "align")
-    family = Motion(motion, source.dim)
+    family = arguments.motion_of(motion, source.dim, lock)
     given = None if isinstance(init, str) and init == "auto" else init
     if picks is not None:
         if given is not None:
             raise RegotError("picks: and init both say where to start; give one of them")
         given = arguments.picked_pose(picks, family)
-    pair = ScanPair.of(source, target, family, arguments.point_weights(weights, source), seed)
+    pair = _pair(source, target, family, weights, target_weights, seed)
+    if picks is not None and given is not None and family.lock:  # The files say what is locked.
+        about = Frames(pair.source.frame, pair.source.frame)
+        given = about.outward(family.nearest(about.inward(given), np.eye(source.dim + 1)))
     if given is not None:
         given = arguments.start(given, family, pair.source.frame.centre)
     transform, history, assessment = register.register(pair, finder, given, refine, seed)
@@ -159,6 +170,8 @@ def evaluate(
     *,
     motion: str = "rigid",
     weights: Any = None,
+    target_weights: Any = None,
+    lock: str | Collection[str] | None = None,
     seed: int = 0,
     ignore_units: bool = False,
 ) -> Registration:
@@ -166,11 +179,11 @@ def evaluate(
     seed = arguments.whole(seed, "seed", 0)
     source, target = arguments.clouds(source, target, True, ignore_units)
     transform = arguments.pose(transform, "transform", source.dim)
-    family = Motion(motion, source.dim)
+    family = arguments.motion_of(motion, source.dim, lock)
     if abs(scale_of(transform) - 1) > RIGIDITY_TOLERANCE:
-        family = Motion("similarity", source.dim)
+        family = replace(family, name="similarity")
     arguments.clouds(source, target, family.scales, ignore_units)
-    pair = ScanPair.of(source, target, family, arguments.point_weights(weights, source), seed)
+    pair = _pair(source, target, family, weights, target_weights, seed)
     assessment = register.assess(pair, transform, seed)
     return Registration(transform, np.eye(len(transform)), list, lambda: assessment, seed)
 
@@ -187,6 +200,15 @@ def distances(source: Any, target: Any, transform: Any) -> np.ndarray:
         points = fixed.frame.inward(move(source.points[finite], transform))
         result[finite] = distances_to(fixed.surface, points) * fixed.frame.scale
     return result
+
+
+def _pair(
+    source: Cloud, target: Cloud, motion: Motion, weights: Any, target_weights: Any, seed: int
+) -> ScanPair:
+    weights = arguments.point_weights(weights, source)
+    target_weights = arguments.point_weights(target_weights, target, "target_weights")
+    centre = centre_of(source, weights) if motion.lock else None
+    return ScanPair.of(source, target, motion, weights, seed, target_weights, centre)
 
 
 def _outward(history: list[Iteration], frames: Frames) -> list[Iteration]:

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from regot.compute.threads import both
-from regot.engine.motions import Motion
+from regot.engine.motions import AXES, Motion
 from regot.engine.residuals import fit_points
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
+from regot.geometry.missing import missing_rows
 from regot.geometry.poses import RIGIDITY_TOLERANCE, checked_pose, compose, scale_of
 from regot.io import as_cloud, check_units, read_transform
 
@@ -109,24 +110,36 @@ def picked_pose(picks: Any, motion: Motion) -> np.ndarray:
     return compose(linear, means[1] - linear @ means[0])
 
 
-def point_weights(value: Any, source: Cloud) -> np.ndarray | None:
-    """One weight for each source point, the greatest being 1."""
+def motion_of(name: Any, dim: int, lock: Any = None) -> Motion:
+    """`lock` is names joined by commas, or a collection of them."""
+    names = lock.replace(",", " ").lower().split() if isinstance(lock, str) else lock or ()
+    if not isinstance(names, Collection):
+        raise RegotError(f"lock: {lock!r} will not do; give names such as 'z,roll,pitch'")
+    names = [choice(each, "lock", AXES) for each in names]
+    motion = Motion(name, dim, tuple(dict.fromkeys(names)))
+    if not motion.allowed:
+        raise RegotError("lock: leaves nothing to move; to judge a pose as it is, use evaluate")
+    return motion
+
+
+def point_weights(value: Any, cloud: Cloud, name: str = "weights") -> np.ndarray | None:
+    """One weight for each point, the greatest being 1."""
     if value is None:
         return None
     if isinstance(value, str):
-        if value not in source.fields:
-            fields = ", ".join(source.fields) or "none"
-            raise RegotError(f"weights: {source.name} has no field {value!r}; its fields: {fields}")
-        value = source.fields[value]
-    weights = np.asarray(value)
-    if weights.shape != (len(source),) or weights.dtype.kind not in "buif":
+        if value not in cloud.fields:
+            fields = ", ".join(cloud.fields) or "none"
+            raise RegotError(f"{name}: {cloud.name} has no field {value!r}; its fields: {fields}")
+        value = cloud.fields[value]
+    weights, side = np.asarray(value), "source" if name == "weights" else "target"
+    if weights.shape != (len(cloud),) or weights.dtype.kind not in "buif":
         raise RegotError(
-            f"weights: have shape {weights.shape} and type {weights.dtype}; "
-            f"give a number or a flag for each of the source's {len(source)} points"
+            f"{name}: have shape {weights.shape} and type {weights.dtype}; "
+            f"give a number or a flag for each of the {side}'s {len(cloud)} points"
         )
-    weights = np.where(np.isfinite(source.points).all(axis=1), weights, 0.0).astype(float)
+    weights = np.where(missing_rows(cloud), 0.0, weights).astype(float)
     if not np.isfinite(weights).all() or weights.min() < 0:
-        raise RegotError("weights: some are negative or not finite; give 0 or more for each point")
+        raise RegotError(f"{name}: some are negative or not finite; give 0 or more for each point")
     if not weights.any():
-        raise RegotError("weights: all are 0, so no point takes part; give some a weight above 0")
+        raise RegotError(f"{name}: all are 0, so no point takes part; give some a weight above 0")
     return weights / weights.max()

@@ -43,12 +43,15 @@ def iterate(
     stage: Stage,
     pose: np.ndarray,
     weights: np.ndarray | None = None,
+    target_weights: np.ndarray | None = None,
 ) -> list[Iteration]:
     """Run the loop from `pose`. It stops early, perhaps at once, when no match is left."""
     history = []
     least_scale = SHRINK_LIMIT * scale_of(pose)
     for _ in range(stage.max_iterations):
         pairs = measure(match(pose), source, pose, stage.max_distance)
+        if target_weights is not None:
+            pairs.weights *= target_weights[pairs.target]
         _weigh(pairs, residual, stage, weights)
         rmse, count = pairs.summary()
         if not count:

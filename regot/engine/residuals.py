@@ -12,6 +12,7 @@ from regot.engine.correspondences import CHUNK, Correspondences
 from regot.engine.fitting import add_moments, fit_moments
 from regot.engine.motions import TWIST, Motion
 from regot.engine.surface_kernels import gauss_newton
+from regot.geometry.poses import invert, move
 
 SUMS = TWIST + 1, TWIST + 1
 
@@ -37,7 +38,17 @@ class PointToPoint:
         return pairs.squares
 
     def solve(self, pairs: Correspondences, least_scale: float = 0.0) -> Step:
-        return fit_points(pairs.moved, pairs.matched, pairs.weights, self.motion, least_scale)
+        step = fit_points(pairs.moved, pairs.matched, pairs.weights, self.motion, least_scale)
+        return _locked(step, pairs, self.motion)
+
+
+def _locked(step: Step, pairs: Correspondences, motion: Motion | None) -> Step:
+    """The step, less whatever it would change that is locked."""
+    if motion is None or not motion.lock:
+        return step
+    transform = motion.nearest(step.transform @ pairs.pose, pairs.pose) @ invert(pairs.pose)
+    some = pairs.moved[:: len(pairs.moved) // 64 + 1]
+    return Step(transform, float(np.linalg.norm(move(some, transform) - some)) / len(some) ** 0.5)
 
 
 def fit_points(
@@ -72,6 +83,7 @@ class GaussNewton:
 
     twists: np.ndarray  # (TWIST, m) the small motions allowed, about the target's origin
     terms: Sequence[Term]
+    motion: Motion | None = None  # Whose lock to hold.
 
     def squares(self, pairs: Correspondences) -> np.ndarray:
         return added([term.squares(pairs) for term in self.terms])
@@ -79,7 +91,9 @@ class GaussNewton:
     def solve(self, pairs: Correspondences, least_scale: float) -> Step:
         sums = added([term.normal_equations(pairs) for term in self.terms])
         step = np.zeros(pairs.pose.shape)
-        return Step(step, gauss_newton(sums, self.twists, least_scale, np.zeros(SUMS), step))
+        twists = self.motion.twists_at(pairs.pose, self.twists) if self.motion else self.twists
+        size = gauss_newton(sums, twists, least_scale, np.zeros(SUMS), step)
+        return _locked(Step(step, size), pairs, self.motion)
 
 
 def added(parts: list[np.ndarray]) -> np.ndarray:

@@ -26,6 +26,7 @@ class ToSurface:
     target_normals: np.ndarray  # (n, 3)
     source_normals: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
     flatness: float = 1e-3  # A surface's variance across itself over that along it (Segal et al.).
+    target_weights: np.ndarray | None = None  # One for each of `target_normals`.
 
     @classmethod
     def plane(cls, source: Cloud, target: Cloud, neighbours: int) -> "ToSurface":

@@ -33,8 +33,8 @@ def finish(pair: ScanPair, pose: np.ndarray, twists: np.ndarray | None = None) -
         # A filled area has no normals. Round residuals are point to point, which takes longer.
         flatness, stage = 1.0, Stage("medium", 80, 0.002 * voxel, 4 * voxel)
     sample = source.sample(MEDIUM_POINTS)
-    term = ToSurface(target.cloud, target.normals, sample.normals, flatness)
-    if not (history := fit_surfaces(sample, term, twists, [stage], pose)):
+    term = ToSurface(target.cloud, target.normals, sample.normals, flatness, target.weights)
+    if not (history := fit_surfaces(sample, term, twists, [stage], pose, pair.motion)):
         return history
 
     step = pair.step + round(OCTAVE * log2(min(max(NOISES * roughness, FINEST), 1)))
@@ -43,9 +43,13 @@ def finish(pair: ScanPair, pose: np.ndarray, twists: np.ndarray | None = None) -
         lambda: target if mesh else target.lend(pair.target.level(step)),
     )
     surface, normals = (mesh, face_normals(mesh)) if mesh else (fine.cloud, fine.normals)
-    term = ToSurface(surface, normals, sample.normals, flatness)
+    weights = fine.weights
+    if mesh and weights is not None:
+        centres = mesh.points[mesh.faces].mean(axis=1)
+        weights = weights[nearest(centres, np.eye(4), target.cloud)[0]]
+    term = ToSurface(surface, normals, sample.normals, flatness, weights)
     stage = Stage("fine", 10, 0.003 * voxel, NEAR * voxel, "cauchy")
-    return history + fit_surfaces(sample, term, twists, [stage], history[-1].transform)
+    return history + fit_surfaces(sample, term, twists, [stage], history[-1].transform, pair.motion)
 
 
 def noise(pair: ScanPair, pose: np.ndarray, fine: bool = False) -> float:

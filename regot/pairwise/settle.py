@@ -3,6 +3,7 @@
 import numpy as np
 
 from regot.engine.loop import Iteration, Stage, iterate
+from regot.engine.motions import Motion
 from regot.engine.residuals import GaussNewton
 from regot.engine.surfaces import ToSurface
 from regot.matchers import Nearest
@@ -25,18 +26,24 @@ def settle(
     stages.append(Stage("coarse", 8, 0.03 * voxel, 3 * voxel, "tukey", voxel))
     twists = pair.motion.twists if twists is None else twists
     sample = source.sample(TRIAL_POINTS * min(8, max(1, len(source) // len(target))))
-    term = ToSurface(target.cloud, target.normals, sample.normals, ROUNDNESS)
-    return fit_surfaces(sample, term, twists, stages, pose)
+    term = ToSurface(target.cloud, target.normals, sample.normals, ROUNDNESS, target.weights)
+    return fit_surfaces(sample, term, twists, stages, pose, pair.motion)
 
 
 def fit_surfaces(
-    source: Level, term: ToSurface, twists: np.ndarray, stages: list[Stage], pose: np.ndarray
+    source: Level,
+    term: ToSurface,
+    twists: np.ndarray,
+    stages: list[Stage],
+    pose: np.ndarray,
+    motion: Motion | None = None,
 ) -> list[Iteration]:
-    """The loop with nearest neighbours, through `stages` of falling reach."""
+    """The loop with nearest neighbours, through `stages` of falling reach. It holds any lock."""
     match = Nearest(stages[0].max_distance).bind(source.cloud, term.target)
-    residual = GaussNewton(twists, [term])
+    residual = GaussNewton(twists, [term], motion)
+    weights = source.weights, term.target_weights
     history: list[Iteration] = []
     for stage in stages:
-        history += iterate(source.cloud, match, residual, stage, pose, source.weights)
+        history += iterate(source.cloud, match, residual, stage, pose, *weights)
         pose = history[-1].transform if history else pose
     return history

@@ -30,11 +30,22 @@ class ScanPair:
 
     @classmethod
     def of(
-        cls, source: Cloud, target: Cloud, motion: Motion, weights: np.ndarray | None, seed: int
+        cls,
+        source: Cloud,
+        target: Cloud,
+        motion: Motion,
+        weights: np.ndarray | None,
+        seed: int,
+        target_weights: np.ndarray | None = None,
+        centre: np.ndarray | None = None,
     ) -> "ScanPair":
+        """A motion with a lock needs the `centre` that it holds, in the source's coordinates."""
         nudge = np.random.default_rng(seed).uniform(-NUDGE, NUDGE, source.dim)
-        scans = both(lambda: search_scan(source, weights, nudge), lambda: scan_of(target))
-        return cls(*scans, motion)
+        moving, fixed = both(
+            lambda: search_scan(source, weights, nudge),
+            lambda: scan_of(target) if target_weights is None else _part_of(target, target_weights),
+        )
+        return cls(moving if centre is None else _about(moving, centre), fixed, motion)
 
     @property
     def dim(self) -> int:
@@ -118,8 +129,29 @@ class ScanPair:
                 or abs(height) > 1e-4 * target.frame.scale
             ):
                 return self
-        return ScanPair(source, target, Motion(self.motion.name, 2))
+        motion = replace(self.motion, dim=2)
+        return ScanPair(source, target, motion) if motion.allowed else self
 
     def at_scale(self, factor: float) -> "ScanPair":
         """The pair in frames where a pose that scales the source by `factor` has scale 1."""
         return replace(self, source=self.source.rescaled(self.target.frame.scale / factor))
+
+
+def _part_of(target: Cloud, weights: np.ndarray) -> Scan:
+    """The target's scan. Of a mesh, faces with no weight are no part of the surface."""
+    if target.faces is not None:
+        faces = target.faces[weights[target.faces].any(axis=1)]
+        target = Cloud.adopt(target.points, faces=faces, name=target.name)
+    return search_scan(target, weights)
+
+
+def _about(scan: Scan, centre: np.ndarray) -> Scan:
+    """The scan in a frame whose origin is `centre`."""
+    offset = (scan.frame.centre - centre) / scan.frame.scale
+
+    def shifted(cloud: Cloud) -> Cloud:
+        return Cloud.adopt(cloud.points + offset, faces=cloud.faces)
+
+    mesh = None if scan.mesh is None else shifted(scan.mesh)
+    frame = scan.frame._replace(centre=centre)
+    return replace(scan, frame=frame, cloud=shifted(scan.cloud), mesh=mesh)
