@@ -24,8 +24,8 @@ CHUNKS = 4  # Each skips the seeds that its own cliques hold; more would repeat 
 
 def consensus_poses(
     source: np.ndarray, target: np.ndarray, voxel: float, motion: Motion, count: int
-) -> np.ndarray:
-    """Up to `count` poses from matched (n, 6) oriented points; first, those that explain most."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Up to `count` poses from matched (n, 6) oriented points, and the matches each explains."""
     n, words = len(source), -(-len(source) // 64)
     matches = np.full((12, 64 * words), np.nan, np.float32)  # NaN is compatible with nothing.
     matches[:6, :n], matches[6:, :n] = source.T, target.T
@@ -41,8 +41,7 @@ def consensus_poses(
         moments = np.zeros(moments.shape)
         in_chunks(_inliers, len(poses), 64, poses, source, target, INLIER * voxel, moments)
         moments = moments[moments[:, 3, 3] >= 3]
-    moments = moments[np.argsort(-moments[:, 3, 3], kind="stable")]
-    return fit_moments(moments, motion, SCALES)[0]
+    return fit_moments(moments, motion, SCALES)[0], moments[:, 3, 3]
 
 
 @inline

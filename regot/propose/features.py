@@ -9,7 +9,9 @@ from regot.prepare.level import voxel_at
 from regot.prepare.pair import ScanPair
 from regot.propose.base import Brief, FeatureMatches, Proposal
 from regot.propose.consensus import INLIER, consensus_poses
-from regot.propose.descriptors import features_of, match_features
+from regot.propose.descriptors import features_of
+from regot.propose.pairing import transport_matches, whitened
+from regot.propose.screening import promise
 
 MIRROR = np.diag([-1.0, 1, 1, 1])
 FEWEST_DESCRIBED = 900  # Descriptors on fewer voxels see too much of the cloud at once.
@@ -20,7 +22,8 @@ MOST_PRODUCT = 4e8  # Of the two clouds' voxels, which is what matching them cos
 class ByFeatures:
     offset: int  # Of its voxel above the judging one, in steps of the ladder.
     matches: int
-    trials: int
+    poses: int  # That are screened,
+    trials: int  # and that are then fitted.
     normals_offset: int = 0
     # A mirrored pose matters only if it beats the leader, and then it is not hard to find.
     mirrors: bool = True
@@ -37,9 +40,14 @@ class ByFeatures:
 
         def side(mirrored: bool) -> Proposal:
             own = source.mirrored() if mirrored else source
-            rows, cols = match_features(own, target, self.matches // (1 + mirrored))
+            codes = whitened(own.descriptors, target.descriptors)
+            rows, cols = transport_matches(*codes, self.matches // (1 + mirrored))
             x, y = own.points[rows], target.points[cols]
-            poses = consensus_poses(x, y, voxel, pair.motion, 20 * self.trials)
+            poses, votes = consensus_poses(
+                x, y, voxel, pair.motion, self.poses // (1 + 2 * mirrored)
+            )
+            scores = promise(poses, own.points, target.points, codes, voxel) * votes
+            poses = poses[np.argsort(-scores, kind="stable")]
             if mirrored:
                 return Proposal.of(pair, poses @ MIRROR, self.trials // 3, voxel)
             matches = FeatureMatches(x[:, :3], y[:, :3], INLIER * voxel)
@@ -48,6 +56,6 @@ class ByFeatures:
         return parallel_map(side, (False, True) if brief.mirrors and self.mirrors else (False,))
 
 
-COARSE_FEATURES = ByFeatures(6, 1400, 6)
-MEDIUM_FEATURES = ByFeatures(3, 3000, 15)
-FINE_FEATURES = ByFeatures(1, 5000, 18, normals_offset=-2, mirrors=False)
+COARSE_FEATURES = ByFeatures(6, 1000, 120, 5)
+MEDIUM_FEATURES = ByFeatures(3, 3000, 400, 12)
+FINE_FEATURES = ByFeatures(1, 5000, 600, 14, normals_offset=-2, mirrors=False)

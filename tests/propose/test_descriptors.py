@@ -1,24 +1,38 @@
 import numpy as np
+import pytest
 from shapes import any_pose, error, scan_pair
 
 from regot import Cloud
 from regot.engine.motions import Motion
 from regot.geometry.poses import move
+from regot.prepare.level import voxel_at
 from regot.prepare.points import search_scan
 from regot.propose.consensus import consensus_poses
-from regot.propose.descriptors import SIZE, Features, features_of, match_features
+from regot.propose.descriptors import SIZE, features_of
+from regot.propose.pairing import KEPT, transport_matches, whitened
+from regot.propose.screening import promise
 
 
-def test_matches_are_the_maxima_of_the_full_product():
+def test_matches_are_the_heaviest_entries_of_the_dense_plan():
     rng = np.random.default_rng(0)
-    a, b = (rng.random((n, SIZE), np.float32) ** 4 for n in (1301, 777))
+    a, b = (rng.standard_normal((n, KEPT), np.float32) for n in (1301, 777))
     a, b = (rows / np.linalg.norm(rows, axis=1, keepdims=True) for rows in (a, b))
-    found = match_features(*(Features(np.zeros((len(x), 6)), x) for x in (a, b)), 10**6)
-    product = a.astype(float) @ b.T
-    expected = {*enumerate(product.argmax(axis=1))} | {
-        (i, j) for j, i in enumerate(product.argmax(axis=0))
-    }
-    assert {*zip(*found, strict=True)} == expected
+    plan = ((1 + a.astype(float) @ b.T) / 2) ** 16
+    plan /= plan.sum(axis=1, keepdims=True)
+    plan /= plan.sum(axis=0)
+    rows, cols = transport_matches(a, b, 10**6)
+    found = {*zip(rows, cols, strict=True)}
+    assert {(i, j) for j, i in enumerate(plan.argmax(axis=0))} <= found
+    # A row chooses from a short list, which nearly always holds its best.
+    assert len({*enumerate(plan.argmax(axis=1))} & found) > 0.98 * len(a)
+    assert len(found) == len(rows) and (np.diff(np.log(plan[rows, cols])) < 1e-4).all()
+
+
+def test_whitening_copes_with_descriptors_that_are_all_alike():
+    same = np.full((40, SIZE), SIZE**-0.5, np.float32)
+    codes = whitened(same, same[:3])
+    rows, cols = transport_matches(*codes, 100)
+    assert np.isfinite(codes[0]).all() and rows.max() < 40 and cols.max() < 3
 
 
 def test_descriptors_follow_a_place_through_a_turn_and_tell_its_mirror_image():
@@ -31,7 +45,7 @@ def test_descriptors_follow_a_place_through_a_turn_and_tell_its_mirror_image():
         return features.points[:, :3] * scan.frame.scale + scan.frame.centre
 
     def share_right(features, other, scan, pose):
-        rows, cols = match_features(features, other, 1000)
+        rows, cols = transport_matches(*whitened(features.descriptors, other.descriptors), 1000)
         gaps = move(places(own, scans[0])[rows], pose) - places(other, scan)[cols]
         return (np.linalg.norm(gaps, axis=1) < 0.15 * scan.frame.scale).mean()
 
@@ -51,4 +65,17 @@ def test_consensus_finds_the_pose_when_98_matches_in_100_are_wrong():
     pose, right = any_pose(rng), rng.choice(1500, 30, replace=False)
     y[right, :3] = move(x[right, :3], pose) + rng.normal(0, 0.2, (30, 3))
     y[right, 3:] = -x[right, 3:] @ pose[:3, :3].T
-    assert error(x[:, :3], consensus_poses(x, y, 1.0, Motion("rigid", 3), 5)[0], pose) < 0.3
+    poses, votes = consensus_poses(x, y, 1.0, Motion("rigid", 3), 5)
+    assert error(x[:, :3], poses[votes.argmax()], pose) < 0.3 and 30 <= votes.max() < 40
+
+
+@pytest.mark.parametrize("stray", [0.0, 1e9])
+def test_screening_puts_the_true_pose_first(stray):
+    rng = np.random.default_rng(0)
+    points, descriptors = features_of(search_scan(Cloud(scan_pair(0, "room")[0])), -16, -20)
+    target, codes = points.copy(), whitened(descriptors, descriptors)
+    target[0, :3] -= stray  # Too far for a grid that covers everything.
+    poses = np.array([np.eye(4) for _ in range(4)] + [any_pose(rng) for _ in range(20)])
+    poses[1:4, :3, 3] = 3 * voxel_at(-16) * np.eye(3)
+    scores = promise(poses, points, target, codes, voxel_at(-16))
+    assert scores[0] > 3 * scores[1:].max()

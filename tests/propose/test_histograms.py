@@ -5,14 +5,13 @@ from regot.geometry.kdtree import build_tree
 from regot.propose import descriptors as d
 
 
-def test_histograms_and_their_blur_are_those_of_a_plain_loop():
+def test_histograms_are_those_of_a_plain_loop():
     rng, voxel = np.random.default_rng(0), 0.08
     tree = build_tree(terrain(rng, 300))
     points, normals = tree.points[:, :3].astype(float), rng.normal([0, 0, 2], 1, (300, 3))
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-    found, blurred, expected = np.zeros((3, 300, d.SIZE), np.float32)
+    found, expected = np.zeros((2, 300, d.SIZE), np.float32)
     d._histograms(0, 300, voxel, *tree, normals.astype(np.float32), found)
-    d._blur(0, 300, voxel, *tree, found, blurred)
 
     lengths = np.linalg.norm(points - points[:, None], axis=2)
     for i, own in enumerate(normals):
@@ -30,5 +29,3 @@ def test_histograms_and_their_blur_are_those_of_a_plain_loop():
         for kind, (values, bins) in enumerate(angles):
             np.add.at(expected[i], shell + kind * d.BINS + ((values + 1) * bins / 2).astype(int), 1)
     assert np.abs(found - expected).sum() < 1e-3 * expected.sum()  # Rounding, at a bin's edge.
-    shares = (lengths < d.BLUR * voxel) + (d.OWN_WEIGHT - 1) * np.eye(300)
-    np.testing.assert_allclose(blurred, shares @ found)
