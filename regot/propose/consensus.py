@@ -7,15 +7,15 @@ graph of compatible matches. Cliques are grown by second-order consensus (Chen e
 import numpy as np
 
 from regot.compute.jit import inline, kernel
-from regot.compute.lanes import WIDTH, Lanes, bits, count_bits, load, lowest_bit, root
+from regot.compute.lanes import WIDTH, Lanes, bits, count_bits, load, lowest_bit, root, spread
 from regot.compute.threads import in_chunks
 from regot.engine.fitting import add_pair, fit_moments
 from regot.engine.motions import Motion
 
 # Lengths are in voxels.
-LENGTH_SLACK = 1.2
+LENGTH_SLACK = 1.0
 SCALE_SLACK = 0.08  # Of the length, where the scale is known to half a step of the ladder.
-ANGLE_SLACK = 0.35  # On cosines.
+ANGLE_SLACK = 0.28  # On cosines.
 TOO_CLOSE = 2.0  # Neighbours have like descriptors, so their agreeing says nothing.
 INLIER = 2.0
 SCALES = 0.7, 1.4
@@ -37,9 +37,9 @@ def consensus_poses(
     moments = moments[np.argsort(-moments[:, 3, 3], kind="stable")[:count]]
     moments = moments[moments[:, 3, 3] >= 3]
     for _ in range(2):
-        poses = fit_moments(moments, motion, SCALES)[0]
+        poses = (fit_moments(moments, motion, SCALES)[0] / [1, 1, 1, voxel]).astype(np.float32)
         moments = np.zeros(moments.shape)
-        in_chunks(_inliers, len(poses), 64, poses, source, target, INLIER * voxel, moments)
+        in_chunks(_inliers, len(poses), 64, poses, matches, source, target, moments)
         moments = moments[moments[:, 3, 3] >= 3]
     return fit_moments(moments, motion, SCALES)[0], moments[:, 3, 3]
 
@@ -140,18 +140,20 @@ def _inliers(
     start: int,
     stop: int,
     poses: np.ndarray,
+    matches: np.ndarray,
     source: np.ndarray,
     target: np.ndarray,
-    reach: float,
     moments: np.ndarray,
 ) -> None:
     for k in range(np.uint64(start), np.uint64(stop)):
-        for i in range(np.uint64(len(source))):
-            square = 0.0
+        for j in range(0, matches.shape[1], WIDTH):
+            x, y, z = load(matches, 0, j), load(matches, 1, j), load(matches, 2, j)
+            square = spread(0)
             for a in range(3):
-                gap = poses[k, a, 3] - target[i, a]
-                for b in range(3):
-                    gap += poses[k, a, b] * source[i, b]
+                gap = x * poses[k, a, 0] + y * poses[k, a, 1] + z * poses[k, a, 2] + poses[k, a, 3]
+                gap -= load(matches, 6 + a, j)
                 square += gap * gap
-            if square < reach * reach:
-                add_pair(moments[k], source, target, i, 1.0, 3)
+            near = bits(square < INLIER * INLIER)
+            while near:
+                add_pair(moments[k], source, target, j + lowest_bit(near), 1.0, 3)
+                near &= near - 1

@@ -49,14 +49,20 @@ class Features(NamedTuple):
 
 
 @derived
-def features_of(scan: Scan, step: int, normals_step: int) -> Features:
+def features_of(scan: Scan, step: int, normals_step: int, radius: float = RADIUS) -> Features:
     level, fine = scan.level(step, True), scan.level(normals_step)
     tree = tree_of(level.cloud)
     points = level.points[tree.order]
     normals = fine.normals[nearest(points, np.eye(4), fine.cloud)[0]]
     counts = np.zeros((len(points), SIZE), np.float32)
     in_chunks(
-        _histograms, len(points), CHUNK, level.voxel, *tree, normals.astype(np.float32), counts
+        _histograms,
+        len(points),
+        CHUNK,
+        radius * level.voxel,
+        *tree,
+        normals.astype(np.float32),
+        counts,
     )
     counts /= counts.sum(axis=1, keepdims=True).clip(1)
     # With roots, a dot product is the Bhattacharyya coefficient.
@@ -82,7 +88,7 @@ def _bin(value: Lanes, count: int) -> Lanes:
 def _histograms(
     start: int,
     stop: int,
-    voxel: float,
+    radius: float,
     points: np.ndarray,
     boxes: np.ndarray,
     links: np.ndarray,
@@ -90,7 +96,7 @@ def _histograms(
     histograms: np.ndarray,
 ) -> None:
     packet, bins = np.empty((3, WIDTH), np.float32), np.empty((4, WIDTH), np.float32)
-    stack, bound = np.empty(DEPTH, np.int32), spread((RADIUS * voxel) ** 2)
+    stack, bound = np.empty(DEPTH, np.int32), spread(radius * radius)
     for first in range(start, stop, WIDTH):
         _packet(normals, first, stop, packet)
         nx, ny, nz = load(packet, 0, 0), load(packet, 1, 0), load(packet, 2, 0)

@@ -9,7 +9,7 @@ from regot.prepare.level import voxel_at
 from regot.prepare.pair import ScanPair
 from regot.propose.base import Brief, FeatureMatches, Proposal
 from regot.propose.consensus import INLIER, consensus_poses
-from regot.propose.descriptors import features_of
+from regot.propose.descriptors import RADIUS, features_of
 from regot.propose.pairing import transport_matches, whitened
 from regot.propose.screening import promise
 
@@ -24,6 +24,7 @@ class ByFeatures:
     matches: int
     poses: int  # That are screened,
     trials: int  # and that are then fitted.
+    radius: float = RADIUS  # Of a descriptor, in its own voxels.
     normals_offset: int = 0
     # A mirrored pose matters only if it beats the leader, and then it is not hard to find.
     mirrors: bool = True
@@ -36,7 +37,9 @@ class ByFeatures:
         if scans[0].count(step) * scans[1].count(step) > MOST_PRODUCT:
             return []
         normals_step, voxel = pair.step + self.normals_offset, voxel_at(step)
-        source, target = parallel_map(lambda scan: features_of(scan, step, normals_step), scans)
+        source, target = parallel_map(
+            lambda scan: features_of(scan, step, normals_step, self.radius), scans
+        )
 
         def side(mirrored: bool) -> Proposal:
             own = source.mirrored() if mirrored else source
@@ -57,5 +60,5 @@ class ByFeatures:
 
 
 COARSE_FEATURES = ByFeatures(6, 1000, 120, 5)
-MEDIUM_FEATURES = ByFeatures(3, 3000, 400, 12)
-FINE_FEATURES = ByFeatures(1, 5000, 600, 14, normals_offset=-2, mirrors=False)
+MEDIUM_FEATURES = ByFeatures(3, 3000, 500, 8, radius=7.5)
+FINE_FEATURES = ByFeatures(1, 5000, 800, 10, radius=7.0, normals_offset=-2, mirrors=False)

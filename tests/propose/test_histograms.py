@@ -11,7 +11,7 @@ def test_histograms_are_those_of_a_plain_loop():
     points, normals = tree.points[:, :3].astype(float), rng.normal([0, 0, 2], 1, (300, 3))
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
     found, expected = np.zeros((2, 300, d.SIZE), np.float32)
-    d._histograms(0, 300, voxel, *tree, normals.astype(np.float32), found)
+    d._histograms(0, 300, d.RADIUS * voxel, *tree, normals.astype(np.float32), found)
 
     lengths = np.linalg.norm(points - points[:, None], axis=2)
     for i, own in enumerate(normals):
