@@ -6,6 +6,7 @@ from regot.compute.derived import derived
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
 from regot.geometry.mesh import sample_surface, twice_areas
+from regot.geometry.missing import missing_rows
 from regot.prepare.attributes import Attributes
 from regot.prepare.frames import Frame
 from regot.prepare.scan import Scan
@@ -22,19 +23,16 @@ def usable(
     points, rows, rng = cloud.points, None, np.random.default_rng
     if cloud.faces is not None:
         points, weights = _mesh_samples(cloud, weights, rng(0))
-    elif weights is not None:
-        rows = np.flatnonzero(weights > 0)
+    elif (missing := missing_rows(cloud)).any() or weights is not None:
+        rows = np.flatnonzero(~missing if weights is None else ~missing & (weights > 0))
     count = len(points if rows is None else rows)
     if limit and count > limit:  # One from each run of rows, so that no scan line is favoured.
         chosen = ((np.arange(limit) + rng(0).random(limit)) * (count / limit)).astype(int)
         rows = chosen.clip(max=count - 1) if rows is None else rows.take(chosen, mode="clip")
     if rows is not None:
         points = points.take(rows, axis=0)
-    if not np.abs([points.min(initial=0), points.max(initial=0)]).max() < 1e30:
-        kept = np.flatnonzero(np.abs(points) @ np.ones(cloud.dim) < 1e30)
-        points, rows = points.take(kept, axis=0), kept if rows is None else rows[kept]
     if not len(points):
-        kind = "finite" if weights is None else "finite and has a weight above 0"
+        kind = "finite and not marked missing" + " with a weight above 0" * (weights is not None)
         raise RegotError(f"{cloud.name}: no point is {kind}; give a cloud with points to register")
     if weights is not None and rows is not None:
         weights = weights[rows]
@@ -42,18 +40,25 @@ def usable(
 
 
 def bounded(cloud: Cloud, weights: np.ndarray | None) -> tuple[Cloud, np.ndarray | None]:
-    """The cloud if a result can afford to keep it, or else a sample."""
-    if len(cloud) <= MAX_POINTS:
+    """The cloud if a result can afford to keep it, or else a sample. A mesh is kept whole, since
+    distances to samples of it would be those of their spacing."""
+    if len(cloud) <= MAX_POINTS or cloud.faces is not None:
         return cloud, weights
-    points, weights, _ = usable(cloud, weights, MAX_POINTS)
-    return Cloud.adopt(points, name=cloud.name), weights
+    _, weights, rows = usable(cloud, weights, MAX_POINTS)
+    return cloud[rows], weights
+
+
+def _real_faces(mesh: Cloud) -> np.ndarray:
+    """The faces none of whose corners is missing."""
+    assert mesh.faces is not None
+    missing = missing_rows(mesh)
+    return mesh.faces[~missing[mesh.faces].any(axis=1)] if missing.any() else mesh.faces
 
 
 def _mesh_samples(
     mesh: Cloud, weights: np.ndarray | None, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    assert mesh.faces is not None
-    vertices, faces = mesh.points, mesh.faces
+    vertices, faces = mesh.points, _real_faces(mesh)
     if weights is not None:
         faces = faces[weights[faces].any(axis=1)]
     try:
@@ -68,9 +73,9 @@ def surface_in(frame: Frame, cloud: Cloud) -> Cloud | None:
     if cloud.faces is None or cloud.dim != 3:
         return None
     with np.errstate(invalid="ignore"):
-        vertices = frame.inward(cloud.points)
-        areas = np.linalg.norm(twice_areas(vertices[cloud.faces]), axis=1)
-    return Cloud.adopt(vertices, faces=cloud.faces[np.isfinite(areas) & (areas > 0)])
+        vertices, faces = frame.inward(cloud.points), _real_faces(cloud)
+        areas = np.linalg.norm(twice_areas(vertices[faces]), axis=1)
+    return Cloud.adopt(vertices, faces=faces[np.isfinite(areas) & (areas > 0)])
 
 
 def whole_scan(cloud: Cloud, weights: np.ndarray | None = None, scale: float | None = None) -> Scan:
@@ -87,12 +92,6 @@ def search_scan(
     """A bounded scan for the search. `nudge` shifts the centre, and the voxel grid with it."""
     points, weights, rows = usable(cloud, weights, MAX_POINTS)
     attributes = Attributes.of(cloud, rows)
-    if len(missing := np.flatnonzero(points[:, 0] == 0)) > 1:
-        missing = missing[~points[missing].any(axis=1)]  # Drivers write no return as 0 0 0.
-        if 1 < len(missing) < len(points):
-            kept = np.delete(np.arange(len(points)), missing)
-            points, weights = points.take(kept, axis=0), None if weights is None else weights[kept]
-            attributes = attributes.take(kept)
     own = Frame.around(points)
     frame = Frame(own.centre + nudge * own.scale, own.scale)
     inner = frame.inward(points)
