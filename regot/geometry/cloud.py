@@ -46,6 +46,7 @@ class Layout:
     extras: tuple[str, ...] = ()  # What the header holds that no other format can.
     crs_records: Any = None  # The CRS as LAS held it, which may say more than its WKT.
     motion: np.ndarray | None = None  # Since the file was read.
+    fields: Mapping[str, np.ndarray] = field(default_factory=dict)  # As they were read.
     in_metres: bool = False  # By the format's definition.
     crs_lapsed: bool = False  # Whether a move made its CRS false.
 

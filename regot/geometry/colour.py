@@ -39,8 +39,10 @@ def fractions_of(cloud: "Cloud") -> np.ndarray | None:
     """Red, green and blue from 0 to 1, (n, 3)."""
     if not (names := channel_names(cloud)):
         return None
-    rgb = np.column_stack([cloud.fields[name] for name in names]) / float(full_scale(cloud))
-    return np.clip(np.nan_to_num(rgb), 0, 1, dtype=float)
+    rgb, full = np.column_stack([cloud.fields[name] for name in names]), full_scale(cloud)
+    if full == WORD and not (rgb % 256).any():  # Bytes, widened as LAS says.
+        full = BYTE * 256
+    return np.clip(np.nan_to_num(rgb / float(full)), 0, 1, dtype=float)
 
 
 def in_depth(cloud: "Cloud", full: int) -> tuple["Cloud", bool]:
@@ -59,7 +61,8 @@ def in_depth(cloud: "Cloud", full: int) -> tuple["Cloud", bool]:
         if held == 1:
             levels = np.rint(values * float(BYTE))
             inexact = np.abs(levels / BYTE - values).max(initial=0) > 1e-6
-            values = np.rint(values * float(WORD)) if full == WORD else levels
+            wide = np.rint(values * float(WORD)) if inexact else levels * 256
+            values = wide if full == WORD else levels
         elif held == WORD:  # Programs widen a byte by 256, as LAS says, or by 257.
             high, low = np.divmod(values.astype(np.uint16), 256)
             inexact = ((low != 0) & (low != high)).any()

@@ -26,16 +26,21 @@ def cut(cloud: Cloud, selection: Any) -> Cloud:
     stations = _stations_of(cloud.stations, rows)
     # Most formats' records speak of the old rows; one that can follow the cut says how.
     header = getattr(cloud.layout.header, "cut", lambda _: None)(rows)
+    fields = {name: values[rows] for name, values in cloud.fields.items()}
+    as_read = {
+        name: fields[name] if cloud.fields.get(name) is values else values[rows]
+        for name, values in cloud.layout.fields.items()
+    }
     return Cloud.adopt(
         (cloud if stations else cloud.with_plain_gaps()).points.take(rows, axis=0),
         normals=None if cloud.normals is None else cloud.normals.take(rows, axis=0),
         faces=faces,
-        fields={name: values[rows] for name, values in cloud.fields.items()},
+        fields=fields,
         crs=cloud.crs,
         name=cloud.name,
         comments=cloud.comments,
         stations=stations,
-        layout=replace(cloud.layout, header=header),
+        layout=replace(cloud.layout, header=header, fields=as_read),
     )
 
 
@@ -138,7 +143,7 @@ def _joined_field(clouds: Sequence[Cloud], name: str) -> np.ndarray:
     if len({values.shape[1:] for values in held}) > 1:
         raise RegotError(f"clouds: their fields {name!r} differ in shape; rename one")
     blank = np.zeros(held[0].shape[1:], held[0].dtype)
-    if blank.dtype.kind == "f":
+    if blank.dtype.kind == "f" and name not in colour.CHANNELS:
         blank[...] = np.nan
     parts = [c.fields.get(name, np.broadcast_to(blank, (len(c), *blank.shape))) for c in clouds]
     if len({values.dtype.kind in "buif" for values in held}) > 1:  # Labels, some all digits.

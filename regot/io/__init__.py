@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -13,47 +14,22 @@ from regot.compute.threads import parallel_map
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
 from regot.geometry.interop import is_open3d
-from regot.io.crs import check_units
+from regot.geometry.missing import withheld_rows
+from regot.io.crs import check_units, in_metres
 from regot.io.files import FilePath, FormatError, atomic, check_destination, reading
-from regot.io.table import read_picks
 from regot.io.transforms import read_transform, write_transform
 
-__all__ = [
-    "EXTENSIONS",
-    "as_cloud",
-    "atomic",
-    "check_destination",
-    "check_units",
-    "check_writable",
-    "read",
-    "read_all",
-    "read_picks",
-    "read_transform",
-    "write",
-    "write_transform",
-]
+__all__ = ["EXTENSIONS", "as_cloud", "atomic", "check_destination", "check_units", "check_writable"]
+__all__ += ["read", "read_all", "read_picks", "read_transform", "write", "write_transform"]
 
-# Each extension's module, with `read(path) -> Cloud` and `write(path, cloud) -> what was lost`.
-FORMATS = {
-    ".ply": "ply",
-    ".pcd": "pcd",
-    ".las": "las",
-    ".laz": "las",
-    ".e57": "e57",
-    ".pts": "table",
-    ".ptx": "ptx",
-    ".xyz": "table",
-    ".csv": "table",
-    ".tsv": "table",
-    ".txt": "table",
-    ".asc": "table",
-    ".bin": "kitti",
-    ".npy": "npy",
-    ".obj": "obj",
-    ".stl": "stl",
-    ".off": "off",
-    ".glb": "glb",
-}
+# Each module has `read(path) -> Cloud`, and most `write(path, cloud) -> what was lost`.
+MODULES = {name: f".{name}" for name in ("ply", "pcd", "e57", "ptx", "npy", "obj", "stl", "off")}
+MODULES |= {"las": ".las .laz", "table": ".xyz .csv .tsv .txt .asc .pts .xyzn .xyzrgb"}
+MODULES |= {"kitti": ".bin", "glb": ".glb .gltf", "scenes": ".fbx .usd .usda .usdc .usdz"}
+FORMATS = {extension: name for name, listed in MODULES.items() for extension in listed.split()}
+READ_ONLY = ".ptx", ".gltf", *MODULES["scenes"].split()
+IN_METRES = ".e57", ".glb"  # By definition.
+WITHOUT_FLAGS = ".pts", ".xyzn", ".xyzrgb", ".bin", ".obj", ".off", ".stl", ".glb"
 SIGNATURES = {
     (b"ply\n", b"ply\r"): ".ply",
     (b"# .PCD", b"VERSION 0.7", b"VERSION .7"): ".pcd",
@@ -69,7 +45,7 @@ NOT_CLOUDS = {
     (b"version https://git-lfs",): ("is a Git LFS pointer", "run git lfs pull"),
 }
 EXTENSIONS = tuple(FORMATS)
-WRITABLE = tuple(extension for extension in FORMATS if extension != ".ptx")
+WRITABLE = tuple(extension for extension in FORMATS if extension not in READ_ONLY)
 
 log = logging.getLogger("regot")
 
@@ -87,7 +63,12 @@ def read(path: FilePath, columns: str | Sequence[str] | None = None) -> Cloud:
             cloud = module.read(file)
         if not len(cloud):
             raise FormatError("holds no points")
-    return cloud
+    return cloud._with(name=str(file), layout=replace(cloud.layout, fields=dict(cloud.fields)))
+
+
+def read_picks(path: FilePath) -> tuple[np.ndarray, np.ndarray]:
+    """The source's and the target's points, from a table of picked pairs."""
+    return import_module("regot.io.picks").read(path)
 
 
 def read_all(paths: Sequence[FilePath], columns: str | Sequence[str] | None = None) -> list[Cloud]:
@@ -106,13 +87,18 @@ def _lacks_names(path: FilePath) -> bool:
 def write(path: FilePath, cloud: Any) -> None:
     """Write `cloud` whole or not at all. What the format cannot hold is named in a warning."""
     module = _module(Path(path), WRITABLE)
-    cloud = as_cloud(cloud, "cloud")
+    cloud, suffix = as_cloud(cloud, "cloud").with_plain_gaps(), Path(path).suffix.lower()
+    withheld, unit = withheld_rows(cloud) & (suffix in WITHOUT_FLAGS), None
+    cloud = cloud[~withheld] if withheld.any() else cloud
     with atomic(path) as temporary, np.errstate(all="ignore"):
         if not len(cloud) or cloud.dim not in (2, 3):
-            raise FormatError(
-                f"the cloud has {len(cloud)} points in {cloud.dim}-D", "give 2-D or 3-D points"
-            )
+            raise FormatError(f"has {len(cloud)} points in {cloud.dim}-D", "give 2-D or 3-D points")
+        if suffix in IN_METRES:
+            cloud, unit = in_metres(cloud)
         lost = module.write(temporary, cloud)
+    lost += [f"{withheld.sum():,} withheld points"] * bool(withheld.any())
+    if unit:
+        log.warning("%s: converted from the %s, as this format is in metres", path, unit.name)
     if lost:
         log.warning("%s: left out, as this format cannot hold them: %s", path, ", ".join(lost))
     if cloud.layout.crs_lapsed:
@@ -148,14 +134,10 @@ def _check_name(path: Path) -> None:
     module = FORMATS[path.suffix.lower()]
     for signature, extension in SIGNATURES.items():
         if head.startswith(signature) and FORMATS[extension] != module:
-            raise FormatError(
-                f"is misnamed: it holds {extension[1:].upper()}", f"rename it to {extension}"
-            )
+            held = extension[1:].upper()
+            raise FormatError(f"is misnamed: it holds {held}", f"rename it to {extension}")
     for signature, (cause, remedy) in NOT_CLOUDS.items():
-        if head.startswith(signature) and module not in (
-            "kitti",
-            "stl",
-        ):  # They start with any bytes.
+        if head.startswith(signature) and module not in ("kitti", "stl", "scenes"):  # Any bytes.
             raise FormatError(cause, remedy)
 
 

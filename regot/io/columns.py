@@ -3,20 +3,21 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from regot.compute.threads import in_chunks
-from regot.geometry.cloud import Cloud, Column, Layout
+from regot.geometry import colour
+from regot.geometry.cloud import UNIT_CHANGE, Cloud, Column, Layout
+from regot.geometry.missing import HUGE
+from regot.geometry.polygons import polygon_triangles
 from regot.geometry.poses import scale_of
 from regot.io import names
-from regot.io.files import FormatError, check_memory
+from regot.io.files import FormatError
 
 CHUNK = 1 << 15  # Rows whose columns stay in the cache while they are taken apart.
 SINGLE, DOUBLE = np.dtype("f4"), np.dtype("f8")
-CHANNELS = "red", "green", "blue"
 # Single precision will do if it rounds by no more than it would at the origin,
 CENTRED_ERROR = 2.0**-21  # as a share of the cloud's extent;
 # or by little for the cloud's size and, should the unit be the metre, well under a millimetre.
@@ -44,78 +45,54 @@ def identify(labels: Sequence[str], dtypes: Iterable[Any]) -> tuple[Column, ...]
     return tuple(columns)
 
 
-def guess_labels(columns: Sequence[np.ndarray], start: int = 0) -> list[str]:
-    """Labels for unnamed columns: x, y, z from `start`, then any unit vectors and 8-bit colours."""
-    labels = [""] * start + ["x", "y", "z"][: len(columns) - start]
-    labels += [""] * (len(columns) - len(labels))
-    samples = [column[:: len(column) // 10_000 + 1] for column in columns]
-
-    def triples() -> Iterable[tuple[int, np.ndarray]]:
-        for i in range(start + 3, len(columns) - 2):
-            if not any(labels[i : i + 3]) and all(
-                s.dtype.kind in "uif" for s in samples[i : i + 3]
-            ):
-                yield i, np.column_stack(samples[i : i + 3]).astype(float)
-
-    for i, vectors in triples():
-        lengths = np.linalg.norm(vectors, axis=1)
-        lengths = lengths[lengths > 0]  # A missing normal is zero or NaN.
-        if len(lengths) > len(vectors) / 2 and np.abs(lengths - 1).max() < 0.02:
-            labels[i : i + 3] = "nx", "ny", "nz"
-            break
-    bytes_at = [i for i, rgb in triples() if (rgb == rgb.clip(0, 255).round()).all()]
-    if len(bytes_at) == 1:
-        labels[bytes_at[0] : bytes_at[0] + 3] = CHANNELS
-    return names.numbered(labels, len(columns))
-
-
 class Builder:
     """The arrays of a cloud, allocated once and filled by a reader, column by column."""
 
     def __init__(self, columns: Sequence[Column], count: int) -> None:
         self.columns = tuple(columns)
         roles = [column.role for column in columns]
-        fields = [column for column in columns if column.role == "field"]
-        vectors = len(columns) - len(fields)
-        check_memory(count, 8 * vectors + sum(column.dtype.itemsize for column in fields))
         self.points = np.empty((count, roles.count("point")))
         self.normals = np.empty_like(self.points) if "normal" in roles else None
-        self.fields = {c.key: np.empty(count, _native(c.dtype)) for c in fields}
-        self.targets = [
-            _values(column, self.points, self.normals, self.fields) for column in columns
-        ]
+        self.fields = {
+            c.key: np.empty(count, _native(c.dtype)) for c in columns if c.role == "field"
+        }
+        self.targets = [_values(column, self, self.fields) for column in columns]
 
-    def fill(self, sources: Iterable[np.ndarray]) -> "Builder":
-        pairs = list(zip(self.targets, sources, strict=True))
+    def put(self, start: int, stop: int, parts: Iterable[np.ndarray]) -> None:
+        with np.errstate(invalid="ignore"):  # A signalling NaN is a NaN.
+            for target, part in zip(self.targets, parts, strict=True):
+                target[start:stop] = part
 
-        def copy(start: int, stop: int) -> None:
-            with np.errstate(invalid="ignore"):  # A signalling NaN is a NaN.
-                for target, source in pairs:
-                    target[start:stop] = source[start:stop]
-
-        in_chunks(copy, len(self.points), CHUNK)
+    def fill(self, sources: Sequence[np.ndarray]) -> "Builder":
+        in_chunks(lambda a, b: self.put(a, b, (s[a:b] for s in sources)), len(self.points), CHUNK)
         return self
 
-    def cloud(self, path: Path, header: Any, extras: Iterable[str] = (), **parts: Any) -> Cloud:
-        layout = Layout(self.columns, header, tuple(extras))
-        parts |= {"normals": self.normals, "fields": self.fields, "layout": layout}
-        return Cloud.adopt(self.points, name=str(path), **parts)
+    def cloud(self, header: Any, extras: Iterable[str] = (), **parts: Any) -> Cloud:
+        parts["layout"] = Layout(self.columns, header, tuple(extras))
+        return Cloud.adopt(self.points, normals=self.normals, fields=self.fields, **parts)
 
 
 def _native(dtype: np.dtype) -> np.dtype:
     return dtype if dtype.base.isnative else dtype.newbyteorder("=")
 
 
-def _values(
-    column: Column, points: np.ndarray, normals: Any, fields: Mapping[str, np.ndarray]
-) -> np.ndarray:
+def _values(column: Column, owner: Any, fields: Mapping[str, np.ndarray]) -> np.ndarray:
     if column.role == "field":
         return fields[column.key]
-    return (points if column.role == "point" else normals)[:, column.key]
+    return (owner.points if column.role == "point" else owner.normals)[:, column.key]
 
 
-def plain_columns(dtype: np.dtype) -> tuple[Column, ...]:
-    return identify("xyz", [dtype] * 3)
+def plain(dtype: np.dtype, header: Any = None, extras: Iterable[str] = (), **more: Any) -> Layout:
+    """The layout of a format whose columns have no names, and no order to keep."""
+    return Layout(identify("xyz", [dtype] * 3), header, tuple(extras), **more)
+
+
+def triangles(corners: np.ndarray, sizes: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """A mesh's faces, from the corners of its polygons end to end."""
+    numbers = corners.astype(np.int64)
+    if ((numbers != corners) | (numbers < 0) | (numbers >= len(points))).any():
+        raise FormatError(f"a face names a vertex that is not among its {len(points):,}")
+    return polygon_triangles(numbers, sizes, points)
 
 
 class Output(NamedTuple):
@@ -145,11 +122,7 @@ def outputs(
     wanted += [Column(key, v.dtype, "field", key) for key, v in fields.items()]
     if own:
         current = {(column.role, column.key): column for column in wanted}
-        kept = [
-            replace(current.pop(key), label=column.label)
-            for key, column in stored.items()
-            if key in current
-        ]
+        kept = [replace(current.pop(k), label=c.label) for k, c in stored.items() if k in current]
         wanted = [*kept, *current.values()]
     taken = {c.label for c in wanted if c.role != "field"} | {*"xyz"}
     result = []
@@ -160,14 +133,15 @@ def outputs(
         elif column.role == "point" and names.meaning(label)[1] in names.METRES and rescaled(cloud):
             label = names.without_unit(label)
         taken.add(label)
-        values = _values(column, cloud.points, cloud.normals, fields)
+        values = _values(column, cloud, fields)
         result.append(Output(label, column.dtype, column.role, column.key, values))
     return result
 
 
 def rescaled(cloud: Cloud) -> bool:
     """Whether the cloud has left the unit of its file, as opposed to being slightly stretched."""
-    return cloud.layout.motion is not None and abs(scale_of(cloud.layout.motion) - 1) > 0.05
+    motion = cloud.layout.motion
+    return motion is not None and abs(scale_of(motion) - 1) > UNIT_CHANGE
 
 
 def numeric(columns: Iterable[Output]) -> list[Output]:
@@ -203,37 +177,31 @@ def as_words(columns: Iterable[Output], illegal: str = r"\s") -> list[Output]:
 
 def holds_exactly(values: np.ndarray, dtype: Any) -> bool:
     """Whether `values` come back unchanged from `dtype`."""
-    if values.dtype == dtype:
-        return True
 
     def exact(start: int, stop: int) -> bool:
-        part = values[start:stop]
-        with np.errstate(all="ignore"):
-            cast = part.astype(dtype)
-            same = cast == part
-            if part.dtype.kind != "f":  # The comparison may itself round a long integer.
-                same &= cast.astype(part.dtype) == part
-            return bool(same.all() or (same | (cast != cast)).all())
+        with np.errstate(all="ignore"):  # Comparing in one type alone may round a long integer.
+            cast = (part := values[start:stop]).astype(dtype)
+            return bool(((cast == part) & (cast.astype(part.dtype) == part) | (cast != cast)).all())
 
-    return exact(0, 16) and all(in_chunks(exact, len(values), CHUNK))
+    return values.dtype == dtype or (exact(0, 16) and all(in_chunks(exact, len(values), CHUNK)))
+
+
+def single_error(points: np.ndarray) -> float:
+    """The most by which single precision would round a coordinate."""
+    top, bottom = np.fmax.reduce(points, None, initial=0), np.fmin.reduce(points, None, initial=0)
+    if (reach := max(top, -bottom)) >= HUGE:
+        reach = np.abs(points[np.abs(points) < HUGE]).max(initial=0)
+    return float(np.spacing(np.float32(reach))) / 2
 
 
 def single_suffices(points: np.ndarray) -> bool:
     """Whether rounding to single precision is harmless, as it is not at map coordinates."""
-
-    def reach(start: int, stop: int) -> float:
-        part = points[start:stop].ravel()
-        size = max(np.fmax.reduce(part, initial=0), -np.fmin.reduce(part, initial=0))
-        return size if size < np.inf else np.abs(part[np.isfinite(part)]).max(initial=0)
-
     sample = points[:: len(points) // 1000 + 1]
-    sample = np.sort(sample[np.isfinite(sample).all(axis=1) & sample.any(axis=1)], axis=0)
+    sample = np.sort(sample[(np.abs(sample) < HUGE).all(axis=1) & sample.any(axis=1)], axis=0)
     strays = len(sample) // 100
     extent = (sample[-1 - strays] - sample[strays]).max() if len(sample) else 0.0
     allowed = max(CENTRED_ERROR * extent, min(RELATIVE_ERROR * extent, ABSOLUTE_ERROR))
-    return bool(
-        np.spacing(np.float32(max(in_chunks(reach, len(points), 4 * CHUNK)))) <= 2 * allowed
-    )
+    return bool(single_error(points) <= allowed)
 
 
 def coordinate_type(cloud: Cloud, text: bool = False) -> np.dtype:
@@ -251,11 +219,8 @@ def coordinate_type(cloud: Cloud, text: bool = False) -> np.dtype:
 
 def require_single(points: np.ndarray) -> None:
     if not single_suffices(points) and not holds_exactly(points, SINGLE):
-        error = np.spacing(np.float32(np.abs(points[np.isfinite(points)]).max())) / 2
-        raise FormatError(
-            f"this format holds single precision, which would move these points by {error:.2g}",
-            "write .ply, .laz, .e57 or .obj",
-        )
+        cause = f"single precision would move these points by {single_error(points):.2g}"
+        raise FormatError(cause, "this format has no other, so write .ply, .laz, .e57 or .obj")
 
 
 def bounds(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
@@ -263,13 +228,8 @@ def bounds(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
 
     def some(start: int, stop: int) -> list[float]:
         part = points[start:stop].T.astype(float, order="C")
-        if not np.isfinite(part).all():
-            part = part[:, np.isfinite(part).all(axis=0)]
-        return [
-            *part.min(axis=1, initial=np.inf),
-            *part.max(axis=1, initial=-np.inf),
-            part.shape[1],
-        ]
+        part = part if np.isfinite(part).all() else part[:, np.isfinite(part).all(axis=0)]
+        return [*part.min(1, initial=np.inf), *part.max(1, initial=-np.inf), part.shape[1]]
 
     found = np.array(in_chunks(some, len(points), CHUNK))
     low, high = np.hsplit(found[:, :-1], 2)
@@ -289,36 +249,36 @@ def field_called(fields: Mapping[str, np.ndarray], *aliases: str) -> str | None:
     return None
 
 
-def colour_fields(cloud: Cloud) -> list[str]:
-    """The names of the red, green and blue fields, or none unless there are all three."""
-    keys = [field_called(cloud.fields, c, c[0], f"diffuse{c}") for c in CHANNELS]
-    return [key for key in keys if key] if all(keys) else []
+def turned(normals: np.ndarray, motion: np.ndarray | None) -> np.ndarray:
+    return normals if motion is None else normals @ (motion[:3, :3].T / scale_of(motion))
 
 
-def with_byte_colours(cloud: Cloud) -> tuple[Cloud, list[str]]:
-    """For the formats whose readers show colours from 0 to 1 as black; and what that loses."""
-    channels = {key: cloud.fields[key] for key in colour_fields(cloud)}
-    if not all(v.dtype.kind == "f" and 0 <= v.min() <= v.max() <= 1 for v in channels.values()):
-        return cloud, []
-    rounded = False
-    for key, values in channels.items():
-        cloud = cloud.with_field(key, np.rint(values * 255.0).astype(np.uint8))
-        rounded |= bool(np.abs(cloud.fields[key] / 255 - values).max() > 1e-6)
+def unchanged(cloud: Cloud) -> set[str]:
+    """The fields that are still as their file held them."""
+    return {key for key, values in cloud.layout.fields.items() if cloud.fields.get(key) is values}
+
+
+def recoloured(cloud: Cloud, own: bool) -> bool:
+    """Whether the cloud has colours that did not come from a file of the output's format."""
+    return bool(set(colour.channel_names(cloud)) - (unchanged(cloud) if own else set()))
+
+
+def in_colour_depth(cloud: Cloud, own: bool, full: int = colour.BYTE) -> tuple[Cloud, list[str]]:
+    """The cloud with the colours that a format's readers expect, and what that loses."""
+    cloud, rounded = colour.in_depth(cloud, full) if recoloured(cloud, own) else (cloud, False)
     return cloud, ["shades finer than 8 bits"] * rounded
 
 
 def rgba(cloud: Cloud) -> tuple[np.ndarray | None, list[str]]:
     """Colours for a mesh, as bytes where they are exactly that, else 0 to 1; and their fields."""
-    keys, colours = colour_fields(cloud), cloud.colours()
-    if not keys or colours is None:
+    if (colours := cloud.colours()) is None:
         return None, []
-    alpha = cloud.fields.get("alpha")
-    known = alpha is not None and alpha.dtype == np.uint8 and alpha.ndim == 1
-    colours = np.column_stack(
-        [colours, alpha / 255 if alpha is not None and known else np.ones(len(cloud))]
-    )
+    alpha = cloud.fields.get("alpha", np.empty(0))
+    known = alpha.dtype == np.uint8 and alpha.ndim == 1
+    colours = np.column_stack([colours, alpha / 255 if known else np.ones(len(cloud))])
     levels = np.rint(colours * 255).astype(np.uint8)
-    return levels if np.array_equal(levels / 255, colours) else colours, keys + ["alpha"] * known
+    keys = colour.channel_names(cloud) + ["alpha"] * known
+    return levels if np.array_equal(levels / 255, colours) else colours, keys
 
 
 def left_out(cloud: Cloud, own: bool, fields: Collection[Any], holds: str = "") -> list[str]:

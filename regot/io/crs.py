@@ -1,13 +1,19 @@
 """What a coordinate reference system says about units."""
 
 import math
+from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
+from regot.geometry.poses import compose
 from regot.io import names
 from regot.io.columns import rescaled
+from regot.io.files import FormatError
 
 OVERRIDE = "if the header is wrong, pass --ignore-units (ignore_units=True)"
 
@@ -17,11 +23,14 @@ class Unit(NamedTuple):
     metres: float
 
 
-class Summary(NamedTuple):
+class Declared(NamedTuple):
     name: str
     angular: bool
     horizontal: Unit | None
     height: Unit | None  # None where the CRS does not say.
+
+
+METRE = Unit("metre", 1.0)
 
 
 def parse(wkt: str) -> Any:
@@ -35,10 +44,10 @@ def parse(wkt: str) -> Any:
 
 
 @lru_cache(maxsize=16)
-def summary(wkt: str) -> Summary:
+def summary(wkt: str) -> Declared:
     crs = parse(wkt)
     if crs is None:
-        return Summary("not recognised", False, None, None)
+        return Declared("not recognised", False, None, None)
     horizontal = height = None
     for axis in crs.axis_info:
         unit = Unit(axis.unit_name, axis.unit_conversion_factor)
@@ -46,17 +55,64 @@ def summary(wkt: str) -> Summary:
             height = unit
         else:
             horizontal = unit
-    return Summary(crs.name, crs.is_geographic, horizontal, height)
+    return Declared(crs.name, crs.is_geographic, horizontal, height)
 
 
-def declared(cloud: Cloud) -> Summary:
-    """The units of the cloud's CRS, or else those in its columns' names, such as "x (mm)"."""
+def declared(cloud: Cloud) -> Declared:
+    """The units of the cloud's CRS, or else its format's, or those in names such as "x (mm)"."""
     if cloud.crs is not None:
         return summary(cloud.crs)
+    if cloud.layout.in_metres and not rescaled(cloud):
+        return Declared("none", False, METRE, METRE)
     axes = [] if rescaled(cloud) else [c for c in cloud.layout.columns if c.role == "point"]
     named = {c.key: names.meaning(c.label)[1] for c in axes if len(c.label) > 1}
     units = {axis: Unit(name, names.METRES.get(name, 1.0)) for axis, name in named.items() if name}
-    return Summary("longitude and latitude", named.get(0) == "deg", units.get(0), units.get(2))
+    return Declared("longitude and latitude", named.get(0) == "deg", units.get(0), units.get(2))
+
+
+def as_wkt(crs: Any) -> str:
+    """The first version of WKT, which LAS specifies, if it can express the system."""
+    with suppress(RuntimeError):
+        return crs.to_wkt("WKT1_GDAL") or crs.to_wkt()
+    return crs.to_wkt()
+
+
+def in_unit(crs: Any, unit: Unit) -> str:
+    """WKT for the same system, with its coordinates in `unit`."""
+    if not any(abs(a.unit_conversion_factor / unit.metres - 1) > 1e-9 for a in crs.axis_info):
+        return as_wkt(crs)
+
+    def change(system: dict[str, Any]) -> dict[str, Any]:
+        system.pop("id", None)
+        system["name"] = f"{system.get('name', 'unknown')}, in {unit.name}"
+        for axis in system.get("coordinate_system", {}).get("axis", ()):
+            axis["unit"] = {
+                "type": "LinearUnit",
+                "name": unit.name,
+                "conversion_factor": unit.metres,
+            }
+        for part in filter(None, [system.get("source_crs"), *system.get("components", ())]):
+            change(part)
+        return system
+
+    return as_wkt(type(crs).from_json_dict(change(crs.to_json_dict())))
+
+
+def in_metres(cloud: Cloud) -> tuple[Cloud, Unit | None]:
+    """The cloud for a format that is in metres by definition, and the unit that it has left."""
+    _, angular, unit, height = declared(cloud)
+    if angular or _differ(unit, height, 1e-5):
+        kind = "degrees" if angular else "two units"
+        raise FormatError(
+            f"this format is in metres, and the cloud in {kind}", "write .laz or .ply"
+        )
+    if unit is None or not _differ(unit, METRE, 1e-9):
+        return cloud, None
+    scaled = cloud.transformed(compose(np.eye(cloud.dim) * unit.metres))
+    crs = cloud.crs and in_unit(parse(cloud.crs), METRE)
+    return scaled._with(
+        crs=crs, layout=replace(scaled.layout, crs_lapsed=cloud.layout.crs_lapsed)
+    ), unit
 
 
 def check_units(source: Cloud, target: Cloud, *, scaled: bool) -> None:

@@ -6,16 +6,29 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
+from pathlib import Path
 
-from regot.io import names
+from regot.io import names, text
 from regot.io.files import FormatError
 
-DELIMITERS = "\t", ";", ",", "|", ""  # The last is white space.
+SEPARATORS = "\t", ";", ",", "|", ""  # The last is white space.
 # A spreadsheet's error, such as #DIV/0!, is a damaged cell and not a comment.
-COMMENT = re.compile(r"\s*(?!#N/A|#[A-Z/0]+[!?][,;\t])(#|//|%)+\s*")
+REMARK = re.compile(r"\s*(?!#N/A|#[A-Z/0]+[!?][,;\t])(#|//|%)+\s*")
 WORD = re.compile(r'"((?:[^"]|"")*)"|(\S+)')
 BRACKETED = re.compile(r"\s+(?=[(\[][^)\]]*[)\]])")
-PROSE = {"and", "in", "are", "of", "the", "with"}  # "x, y and z in metres" is a title.
+PROSE = {
+    "and",
+    "in",
+    "are",
+    "of",
+    "the",
+    "with",
+    "by",
+    "for",
+    "from",
+}  # "x, y and z in metres" is a title.
+POLAR = re.compile(r"range|azimuth|theta|phi|rho|angle|bearing", re.IGNORECASE)
+MAX_LINES_ABOVE = 2000
 SAMPLE_LINES = 200
 VOTERS = 12  # Lines that choose the dialect, spread over the sample.
 
@@ -56,7 +69,7 @@ class Dialect:
 
     def labels(self, line: str) -> list[str]:
         """The cells of a header line, which may be a comment, and may say "x (m)"."""
-        line = line[match.end() :] if (match := COMMENT.match(line)) else line
+        line = line[match.end() :] if (match := REMARK.match(line)) else line
         if self.delimiter:
             return self.cells(line)
         return [cell.replace("\0", " ") for cell in self.cells(BRACKETED.sub("\0", line))]
@@ -71,10 +84,26 @@ class TableShape:
     count: int | None  # Which of them counts the rows.
     sample: list[list[str]]  # Some rows, all of the table's width.
 
+    @property
+    def width(self) -> int:
+        return len(self.sample[0])
 
-def sniff(lines: list[str]) -> TableShape:
+    def text_columns(self) -> set[int]:
+        """The columns that are mostly words."""
+        columns = zip(*self.sample[:: len(self.sample) // 20 + 1], strict=True)
+        words = ([c and not self.dialect.is_number(c) for c in cells] for cells in columns)
+        return {i for i, each in enumerate(words) if 2 * sum(map(bool, each)) > len(each)}
+
+
+def read_shape(path: Path) -> TableShape:
+    with text.open_text(path) as stream:
+        _, block = next(text.blocks(stream), (1, ""))
+    return _sniff(block.split("\n", MAX_LINES_ABOVE)[:-1])
+
+
+def _sniff(lines: list[str]) -> TableShape:
     """The shape of a table, from the lines that it begins with."""
-    found = (i for i, line in enumerate(lines) if line.strip(" \t;,|") and not COMMENT.match(line))
+    found = (i for i, line in enumerate(lines) if line.strip(" \t;,|") and not REMARK.match(line))
     filled = list(islice(found, SAMPLE_LINES))
     voters = [lines[i] for i in filled[:: -(len(filled) // VOTERS + 1)]]
     dialect = _vote(
@@ -92,6 +121,11 @@ def sniff(lines: list[str]) -> TableShape:
     usual = patterns.most_common(1)[0][0]
     surely = next(i for i in filled if pattern(lines[i]) == usual)
     header, labels = _header(lines[:surely], dialect, len(usual))
+    top = dialect.cells(lines[filled[0]])
+    numbered = [cell for cell in top if cell] == list(map(str, range(len(top) - (not top[0]))))
+    if header is None and numbered and len(top) > 2 and any("." in line for line in voters):
+        header, labels = filled[0], top  # What pandas calls the columns of an array.
+        surely = next(i for i in filled[1:] if pattern(lines[i]) == usual)
 
     def is_row(index: int) -> bool:
         """A damaged first row must be refused, not skipped as a title."""
@@ -106,8 +140,8 @@ def sniff(lines: list[str]) -> TableShape:
     rows = [dialect.cells(lines[i]) for i in filled if i >= first]
     width = len(usual)
     if header is None:  # Names that say nothing of the axes are still names.
-        for i in [i for i in filled if i < first and i not in whole][-1:]:
-            if len(dialect.labels(lines[i])) == width and not any(pattern(lines[i])):
+        for i in [i for i in range(first) if lines[i].strip(" \t;,|") and i not in whole][-1:]:
+            if _could_name(lines[i], dialect, width, apart=not lines[i + 1].strip()):
                 header, labels = i, dialect.labels(lines[i])
     sample = [row for row in rows if len(row) == width]
     while not any(row[width - 1] for row in sample) and not any(labels[width - 1 :]):
@@ -123,10 +157,21 @@ def sniff(lines: list[str]) -> TableShape:
     )
 
 
+def _could_name(line: str, dialect: Dialect, width: int, apart: bool) -> bool:
+    """Whether the last line above the rows is a header, and not a title or a remark."""
+    labels = dialect.labels(line)
+    if len(labels) != width or any(map(dialect.is_number, labels)) or not all(labels[1:]):
+        return False
+    prose = (
+        apart or not PROSE.isdisjoint(line.lower().split()) or (REMARK.match(line) and width < 4)
+    )
+    return bool(dialect.delimiter or POLAR.search(line) or not prose)
+
+
 def _vote(lines: list[str], padded: bool) -> Dialect:
     """The dialect that finds the most numbers. Tabs are white space where they are `padded`."""
     joined = "".join(lines)
-    delimiters = [d for d in DELIMITERS if d in joined]
+    delimiters = [d for d in SEPARATORS if d in joined]
     candidates = [Dialect(d, mark) for d in delimiters for mark in ".,"[: 1 + ("," in joined)]]
 
     def score(dialect: Dialect) -> tuple[int, int]:

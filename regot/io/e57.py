@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from regot.compute.threads import in_chunks
-from regot.geometry.cloud import Cloud, Layout, Station
+from regot.geometry import colour
+from regot.geometry.cloud import Cloud, Station
+from regot.geometry.missing import gaps_in
 from regot.geometry.poses import invert, move
 from regot.io import columns as cols
 from regot.io import e57_tree, quaternions, text
-from regot.io.e57_tree import Number, Records, XmlTree, double
+from regot.io.e57_tree import Number, Records, XmlTree, double, whole
 from regot.io.files import FormatError
 
 CARTESIAN = "cartesianX", "cartesianY", "cartesianZ"
@@ -21,9 +22,10 @@ SPHERICAL = "sphericalRange", "sphericalAzimuth", "sphericalElevation"
 NORMALS = "nor:normalX", "nor:normalY", "nor:normalZ"
 INVALID = {CARTESIAN: "cartesianInvalidState", SPHERICAL: "sphericalInvalidState"}
 GEOMETRY = {*CARTESIAN, *SPHERICAL, *NORMALS, *INVALID.values()}
-COLOURS = dict(zip(("colorRed", "colorGreen", "colorBlue"), cols.CHANNELS, strict=True))
+COLOURS = dict(zip(("colorRed", "colorGreen", "colorBlue"), colour.CHANNELS, strict=True))
 STANDARD = {"intensity", "timeStamp", "rowIndex", "columnIndex", "returnIndex", "returnCount"}
 STANDARD |= {"isIntensityInvalid", "isColorInvalid", "isTimeStampInvalid"}
+RIGID_ENOUGH = 2e-6  # Admits a matrix in single precision, or printed with six decimals.
 NAMESPACES = {
     "nor": "http://www.libe57.org/E57_NOR_surface_normals.txt",
     "regot": "urn:regot:fields",
@@ -31,50 +33,61 @@ NAMESPACES = {
 
 
 @dataclass(frozen=True)
-class Header:
+class E57Contents:
     tree: XmlTree
-    fields: dict[str, np.ndarray]  # As read, to tell which have been replaced since.
     elements: dict[str, str]  # Each field's name in the file.
 
 
 def read(path: Path) -> Cloud:
     tree = e57_tree.load(path)
-    scans = [scan["points"] for scan in tree.root["data3D"]]
-    stations = tuple(Station(_count(scan["points"]), _pose(scan)) for scan in tree.root["data3D"])
-    ends = np.cumsum([0, *(station.count for station in stations)])
-    points = np.empty((ends[-1], 3))
-    normals = np.zeros_like(points) if any(NORMALS[0] in scan.types for scan in scans) else None
-    for scan, station, start in zip(scans, stations, ends, strict=False):
-        part = None if normals is None else normals[start:]
-        in_chunks(_place, station.count, cols.CHUNK, scan, station.pose, points[start:], part)
-
-    found = dict.fromkeys(key for scan in scans for key in scan.types if key not in GEOMETRY)
-    elements = {COLOURS.get(key, key.removeprefix("regot:")): key for key in found}
-    fields = {name: _joined(scans, key) for name, key in elements.items()}
-    extras = ["the images"] * bool(tree.root.get("images2D"))
-    extras += sorted({key for scan in scans for key in scan.skipped})
-    single = all(
-        np.array_equal(station.pose, np.eye(4))
-        and scan.types.get(CARTESIAN[0], double(0)).dtype == cols.SINGLE
-        for scan, station in zip(scans, stations, strict=True)
-    )
-    columns = cols.plain_columns(cols.SINGLE if single else cols.DOUBLE)
-    return Cloud.adopt(
-        points,
-        normals=normals,
-        fields=fields,
+    scans = tree.root["data3D"]
+    types = [scan["points"].types for scan in scans]
+    elements = {_field_name(key): key for each in types for key in each if key not in GEOMETRY}
+    parts = [_scan(scan) for scan in scans] or [Cloud(np.empty((0, 3)))]
+    cloud = Cloud.concatenate(parts) if len(parts) > 1 else parts[0]
+    extras = ["the images"] * bool(tree.root.get("images2D")) + _skipped(tree)
+    single = all(np.array_equal(station.pose, np.eye(4)) for station in cloud.stations)
+    single &= all(each.get(CARTESIAN[0], double(0)).dtype == cols.SINGLE for each in types)
+    dtype, contents = cols.SINGLE if single else cols.DOUBLE, E57Contents(tree, elements)
+    return cloud._with(
         crs=tree.root.get("coordinateMetadata", "").strip() or None,
-        name=str(path),
         comments=tuple(tree.root.get("regot:comments", ())),
-        stations=stations,
-        layout=Layout(columns, Header(tree, dict(fields), elements), tuple(extras)),
+        layout=cols.plain(dtype, contents, extras, in_metres=True),
     )
 
 
-def _count(scan: Records) -> int:
-    if not any(scan.types.keys() >= set(axes) for axes in INVALID):
+def _field_name(key: str) -> str:
+    return COLOURS.get(key, key.removeprefix("regot:"))
+
+
+def _skipped(tree: XmlTree) -> list[str]:
+    return sorted({key for scan in tree.root["data3D"] for key in scan["points"].skipped})
+
+
+def _scan(scan: dict[str, Any]) -> Cloud:
+    stored, pose = scan["points"], _pose(scan)
+    held = {key: kind.scaled(stored.columns[key]) for key, kind in stored.types.items()}
+    if (axes := next((axes for axes in INVALID if held.keys() >= set(axes)), None)) is None:
         raise FormatError("has a scan with neither Cartesian nor spherical coordinates")
-    return len(next(iter(scan.columns.values())))
+    points = np.stack([held[key] for key in axes], axis=1, dtype=float)
+    if axes is SPHERICAL:
+        r, a, e = points.T
+        points = np.column_stack(
+            [r * np.cos(e) * np.cos(a), r * np.cos(e) * np.sin(a), r * np.sin(e)]
+        )
+    points[held.get(INVALID[axes], np.zeros(len(points), bool)) != 0] = np.nan
+    normals = None
+    if NORMALS[0] in held:
+        normals = np.column_stack([held[key] for key in NORMALS]) @ pose[:3, :3].T
+    for key in held.keys() & COLOURS.keys():
+        white = scan.get("colorLimits", {}).get(f"{key}Maximum", double(0))
+        if colour.BYTE < (white := white.scaled(white.value)) < colour.BYTE * 256:  # 10 or 12 bits.
+            held[key] = np.rint(held[key] / white * colour.WORD).clip(0, colour.WORD).astype("u2")
+    fields = {_field_name(key): values for key, values in held.items() if key not in GEOMETRY}
+    points = points if np.array_equal(pose, np.eye(4)) else move(points, pose)
+    return Cloud.adopt(
+        points, normals=normals, fields=fields, stations=(Station(len(points), pose),)
+    )
 
 
 def _pose(owner: dict[str, Any]) -> np.ndarray:
@@ -85,61 +98,27 @@ def _pose(owner: dict[str, Any]) -> np.ndarray:
     return quaternions.pose_of(numbers("translation", "xyz"), numbers("rotation", "wxyz"))
 
 
-def _place(
-    start: int, stop: int, scan: Records, pose: np.ndarray, points: np.ndarray, normals: Any
-) -> None:
-    def vectors(keys: tuple[str, ...]) -> list[np.ndarray]:
-        return [scan.types[k].scaled(scan.columns[k][start:stop]).astype(float) for k in keys]
-
-    axes = CARTESIAN if CARTESIAN[0] in scan.types else SPHERICAL
-    with np.errstate(all="ignore"):
-        a, b, c = vectors(axes)
-        if axes is SPHERICAL:
-            a, b, c = a * np.cos(c) * np.cos(b), a * np.cos(c) * np.sin(b), a * np.sin(c)
-        local = np.stack([a, b, c], axis=1, out=points[start:stop])
-        if INVALID[axes] in scan.types:
-            local[scan.columns[INVALID[axes]][start:stop] != 0] = np.nan
-        if not np.array_equal(pose, np.eye(4)):
-            local[:] = move(local, pose)
-        if NORMALS[0] in scan.types:
-            normals[start:stop] = np.column_stack(vectors(NORMALS)) @ pose[:3, :3].T
-
-
-def _joined(scans: list[Records], key: str) -> np.ndarray:
-    """A field over all the scans; zero for one that lacks it."""
-    parts = [
-        scan.types[key].scaled(scan.columns[key])
-        if key in scan.types
-        else np.zeros(_count(scan), np.uint8)
-        for scan in scans
-    ]
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-
 def write(path: Path, cloud: Cloud) -> list[str]:
-    header = cloud.layout.header if isinstance(cloud.layout.header, Header) else None
+    header = cloud.layout.header if isinstance(cloud.layout.header, E57Contents) else None
     stations = cloud.stations or (Station(len(cloud), np.eye(4)),)
     tree = header.tree if header else _new_tree(len(stations))
     motion = np.eye(4) if cloud.layout.motion is None else quaternions.in_space(cloud.layout.motion)
     # A pose is rigid, so any stretch must go into the coordinates.
-    rigid = np.abs(motion[:3, :3] @ motion[:3, :3].T - np.eye(3)).max() < 1e-12
-    unchanged = {k for k, v in (header.fields if header else {}).items() if cloud.fields[k] is v}
-    columns = [
-        c
-        for c in cols.outputs(cloud, False, cols.DOUBLE)
-        if c.role == "field" and c.key not in unchanged
-    ]
+    rigid = np.abs(motion[:3, :3] @ motion[:3, :3].T - np.eye(3)).max() < RIGID_ENOUGH
+    unchanged = cols.unchanged(cloud) if header else set()
+    columns = cols.outputs(cloud, False, cols.DOUBLE)
+    columns = [c for c in columns if c.role == "field" and c.key not in unchanged]
     columns = cols.as_words(cols.scalars(cols.numeric(columns)), r"[^A-Za-z0-9_.-]")
     columns = [c for c in columns if c.dtype != np.uint64 or c.values.max() < 2**63]
     elements = _elements(cloud) | (header.elements if header else {})
 
     single = not (header and rigid) and cols.coordinate_type(cloud) == cols.SINGLE
-    scans, start = [], 0
+    scans, start, full = [], 0, colour.full_scale(cloud)
     for scan, station in zip(tree.root["data3D"], stations, strict=True):
         span, start = slice(start, start + station.count), start + station.count
         scan = dict(scan)
         if not header or cloud.layout.motion is not None:
-            scan["pose"] = _pose_node(quaternions.in_space(station.pose))
+            scan["pose"] = _pose_node(quaternions.in_space(station.pose), cloud.points[span])
         fresh = {} if header and rigid else _geometry(cloud, span, station, _pose(scan), single)
         old = scan["points"]
         kept = [key for key in old.types if not (fresh and key in GEOMETRY)]
@@ -149,27 +128,21 @@ def write(path: Path, cloud: Cloud) -> list[str]:
             fresh[name] = column.values[span].astype(column.dtype, copy=False)
         types = {key: old.types[key] for key in kept} | {k: _type(v) for k, v in fresh.items()}
         scan["points"] = Records(types, {key: old.columns[key] for key in kept} | fresh)
-        scans.append(_with_limits(scan, fresh))
+        scans.append(_with_limits(scan, fresh, full))
 
     root = tree.root | {"data3D": scans}
-    if cloud.layout.motion is not None and "images2D" in root:
-        root["images2D"] = [
-            image | {"pose": _pose_node(motion @ _pose(image))} for image in root["images2D"]
-        ]
+    if cloud.layout.motion is not None and (images := root.get("images2D")):
+        root["images2D"] = [each | {"pose": _pose_node(motion @ _pose(each))} for each in images]
     if cloud.crs is not None or cloud.layout.crs_lapsed:
         root["coordinateMetadata"] = _printable(cloud.crs or "")
     if cloud.comments:
         root["regot:comments"] = [_printable(comment) for comment in cloud.comments]
-    used = {
-        key.split(":")[0] for part in (root, *(s["points"].types for s in scans)) for key in part
-    }
+    used = {key.split(":")[0] for scan in scans for key in (*root, *scan["points"].types)}
     added = {prefix: uri for prefix, uri in NAMESPACES.items() if prefix in used}
     e57_tree.save(path, XmlTree(root, added | tree.namespaces))
     written = unchanged | {column.key for column in columns}
-    lost = cols.left_out(
-        cloud, header is not None, written, "normals CRS comments poses scans grid"
-    )
-    return lost + sorted({key for scan in tree.root["data3D"] for key in scan["points"].skipped})
+    holds = "normals CRS comments poses scans grid"
+    return cols.left_out(cloud, header is not None, written, holds) + _skipped(tree)
 
 
 def _printable(comment: str) -> str:
@@ -180,8 +153,8 @@ def _new_tree(scans: int) -> XmlTree:
     root = {
         "formatName": "ASTM E57 3D Imaging Data File",
         "guid": f"{{{uuid.uuid4()}}}",
-        "versionMajor": Number(1, np.dtype("q")),
-        "versionMinor": Number(0, np.dtype("q")),
+        "versionMajor": whole(1),
+        "versionMinor": whole(0),
         "data3D": [
             {"guid": f"{{{uuid.uuid4()}}}", "name": f"Scan {i + 1}", "points": Records({}, {})}
             for i in range(scans)
@@ -193,18 +166,23 @@ def _new_tree(scans: int) -> XmlTree:
 
 def _elements(cloud: Cloud) -> dict[str, str]:
     """The fields that have a place in the standard, and that place."""
-    elements = {key: key for key in STANDARD} | dict(
-        zip(cols.colour_fields(cloud), COLOURS, strict=False)
-    )
+    elements = {key: key for key in STANDARD}
+    elements |= zip(colour.channel_names(cloud), COLOURS, strict=False)
     if "intensity" not in cloud.fields and (key := cols.field_called(cloud.fields, "intensity")):
         elements[key] = "intensity"
     return elements
 
 
-def _pose_node(pose: np.ndarray) -> dict[str, Any]:
+def _pose_node(pose: np.ndarray, points: np.ndarray | None = None) -> dict[str, Any]:
+    """The nearest rigid pose, which agrees with `pose` at one of the `points` that it placed."""
+    quaternion, shift = quaternions.quaternion_of(pose), pose[:3, 3]
+    stray = pose[:3, :3] - quaternions.pose_of([0, 0, 0], quaternion.tolist())[:3, :3]
+    if points is not None and 1e-14 < np.abs(stray).max() < RIGID_ENOUGH:
+        some = points[np.isfinite(points).all(axis=1) & points.any(axis=1)][:1]
+        shift = shift + stray @ move(cols.in_3d(some), invert(pose)).sum(axis=0)
     return {
-        "rotation": dict(zip("wxyz", map(double, quaternions.quaternion_of(pose)), strict=True)),
-        "translation": dict(zip("xyz", map(double, pose[:3, 3]), strict=True)),
+        "rotation": dict(zip("wxyz", map(double, quaternion), strict=True)),
+        "translation": dict(zip("xyz", map(double, shift), strict=True)),
     }
 
 
@@ -218,8 +196,10 @@ def _geometry(
     elif single:
         local = local.astype(np.float32)
     found: dict[str, np.ndarray] = {}
-    if not np.isfinite(local).all():
-        missing = ~np.isfinite(local).all(axis=1)
+    gaps = np.concatenate(gaps_in(cloud)) - span.start
+    missing = np.zeros(len(local), bool)
+    missing[gaps[(gaps >= 0) & (gaps < len(local))]] = True
+    if missing.any():
         local = np.where(missing[:, None], 0, local)
         found[INVALID[CARTESIAN]] = missing * np.uint8(2)
     if cloud.normals is not None:
@@ -239,7 +219,7 @@ def _type(values: np.ndarray) -> Number:
     return Number(0, values.dtype, (limits.min, min(limits.max, 2**63 - 1)))
 
 
-def _with_limits(scan: dict[str, Any], fresh: dict[str, np.ndarray]) -> dict[str, Any]:
+def _with_limits(scan: dict[str, Any], fresh: dict[str, np.ndarray], full: int) -> dict[str, Any]:
     """The scan with the ranges that viewers scale by, for the columns that are `fresh`."""
 
     def limits(keys: Any, names: Any, kind: Any = double) -> dict[str, Number]:
@@ -248,9 +228,6 @@ def _with_limits(scan: dict[str, Any], fresh: dict[str, np.ndarray]) -> dict[str
             low, high = np.nan_to_num(cols.bounds(fresh[key][:, None])[:2])[:, 0]
             found |= {f"{name}Minimum": kind(low), f"{name}Maximum": kind(high)}
         return found
-
-    def whole(value: float) -> Number:
-        return Number(int(value), np.dtype("q"))
 
     if not any(map(len, fresh.values())):
         return scan
@@ -264,10 +241,6 @@ def _with_limits(scan: dict[str, Any], fresh: dict[str, np.ndarray]) -> dict[str
     if "intensity" in fresh:
         scan["intensityLimits"] = limits(["intensity"], ["intensity"])
     if fresh.keys() >= COLOURS.keys():
-        top = max(np.fmax.reduce(fresh[key]) for key in COLOURS)
-        full = (
-            65535 if top > 255 else 1 if top <= 1 and fresh["colorRed"].dtype.kind == "f" else 255
-        )
         ends = ("Minimum", 0), ("Maximum", full)
         scan["colorLimits"] = {key + end: whole(value) for key in COLOURS for end, value in ends}
     return scan

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regot.compute import libraries
-from regot.io.files import EXPORT_AGAIN, FormatError, check_holds, check_memory
+from regot.io.files import EXPORT_AGAIN, FormatError, check_holds
 
 BATCH = 1 << 16  # Records in one call of the library.
 INTEGERS = "BbHhIiq"  # The smallest that holds a node's range is its type.
@@ -34,6 +34,10 @@ class Number(NamedTuple):
 
 def double(value: float) -> Number:
     return Number(float(value), np.dtype(float))
+
+
+def whole(value: float) -> Number:
+    return Number(int(value), np.dtype("q"))
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,6 @@ def load(path: Path) -> XmlTree:
         scans = file.root()["data3D"]
         counts = [scans[i]["points"].childCount() for i in range(scans.childCount())]
         check_holds(sum(counts), "points", sum(counts) // 8, path.stat().st_size)
-        check_memory(sum(counts), 48)
         known = range(file.extensionsCount())
         namespaces = {file.extensionsPrefix(i): file.extensionsUri(i) for i in known}
         return XmlTree(_value(file.root(), path.stat().st_size), namespaces)
@@ -95,10 +98,8 @@ def _value(node: Any, size: int) -> Any:
         case "StringNode":
             return node.value()
         case "FloatNode":
-            single = node.precision() == _library().E57_SINGLE
-            return Number(
-                node.value(), np.dtype("f" if single else "d"), (node.minimum(), node.maximum())
-            )
+            code = "f" if node.precision() == _library().E57_SINGLE else "d"
+            return Number(node.value(), np.dtype(code), (node.minimum(), node.maximum()))
         case "BlobNode":
             check_holds(node.byteCount(), "bytes of an image", node.byteCount(), size)
             blob = np.empty(node.byteCount(), np.uint8)
@@ -106,10 +107,8 @@ def _value(node: Any, size: int) -> Any:
             return blob
         case "CompressedVectorNode":
             return _read_records(node, size)
-    limits = node.minimum(), node.maximum()
-    code = next(
-        c for c in INTEGERS if np.iinfo(c).min <= limits[0] and limits[1] <= np.iinfo(c).max
-    )
+    limits = low, high = node.minimum(), node.maximum()
+    code = next(c for c in INTEGERS if np.iinfo(c).min <= low and high <= np.iinfo(c).max)
     if type(node).__name__ == "IntegerNode":
         return Number(node.value(), np.dtype(code), limits)
     return Number(node.rawValue(), np.dtype(code), limits, (node.scale(), node.offset()))

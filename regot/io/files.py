@@ -10,7 +10,6 @@ from pathlib import Path
 from regot.errors import RegotError
 
 FilePath = str | os.PathLike[str]
-UNCHECKED_BYTES = 1 << 26  # Too little to be worth asking how much memory there is.
 EXPORT_AGAIN = "copy or export it again"
 
 
@@ -56,28 +55,14 @@ def check_holds(count: int, what: str, needed: int, left: int) -> None:
         raise FormatError(f"is cut short: it declares {count:,} {what}, and has no room for them")
 
 
-def check_memory(count: int, row_bytes: int) -> None:
-    """Refuse `count` points that cannot fit in memory, before they are read."""
-    if count * row_bytes > UNCHECKED_BYTES and count * row_bytes > (limit := _memory()):
-        raise FormatError(
-            f"its {count:,} points need {count * row_bytes / 1e9:.1f} GB of memory, "
-            f"and there are {limit / 1e9:.1f}",
-            "thin it or cut it into tiles",
-        )
-
-
-def _memory() -> float:
-    """The memory that is free, or the machine's or container's where that is all that is known."""
-    limits = [float("inf")]
-    with suppress(AttributeError, ValueError):
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    with suppress(OSError, IndexError):
-        available = Path("/proc/meminfo").read_text().split("MemAvailable:")[1]
-        limits.append(1024 * int(available.split()[0]))
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
-    return min(limits)
+def relocated(name: str, mesh: Path, new_folder: Path) -> str:
+    """The name from `new_folder` of a file that `mesh` refers to, if it exists."""
+    target = os.path.join(os.path.realpath(mesh.parent), name.replace("\\", "/"))
+    if os.path.isabs(name) or not os.path.isfile(target) or new_folder.samefile(mesh.parent):
+        return name
+    with suppress(ValueError):  # Another drive has no relative path.
+        target = os.path.relpath(target, os.path.realpath(new_folder))
+    return Path(target).as_posix()
 
 
 def check_destination(path: FilePath) -> Path:
@@ -102,7 +87,8 @@ def check_destination(path: FilePath) -> Path:
 def atomic(path: FilePath) -> Iterator[Path]:
     """A temporary path with the suffix of `path`, which replaces `path` if all goes well."""
     real = check_destination(path)
-    temporary = real.with_name(f".regot-{os.urandom(6).hex()}{Path(path).suffix}")
+    suffixes = "".join(Path(path).suffixes[-2:])[-32:]  # Both of .pcd.bin count.
+    temporary = real.with_name(f".regot-{os.urandom(6).hex()}{suffixes}")
     try:
         mode = stat.S_IMODE(real.stat().st_mode) if real.exists() else None
         if mode is not None:

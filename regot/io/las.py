@@ -2,170 +2,119 @@
 
 import copy
 import math
-import multiprocessing
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import laspy
-import lazrs
 import numpy as np
-from laspy.point.dims import COMPOSED_FIELDS
+from laspy.header import Version
 from laspy.vlrs.vlrlist import VLRList
 
-from regot.compute.threads import cores, in_chunks, thread_count
+from regot.compute.threads import in_chunks, parallel_map
+from regot.geometry import colour
 from regot.geometry.cloud import Cloud, Layout
+from regot.geometry.missing import HUGE, gaps_in
 from regot.geometry.poses import scale_of
 from regot.io import columns as cols
-from regot.io import las_checks, las_crs, names, records, text
+from regot.io import las_crs, laz, names, text
 from regot.io.columns import Output
-from regot.io.files import FormatError, check_memory, one_line
+from regot.io.files import FormatError
 
-BATCH = 1_000_000  # Points handed to the codec at once: twenty of LAZ's chunks, for its threads.
 REACH = 2**31 - 2  # Of a stored coordinate.
 COARSEST_DECIMALS = 3  # A new file keeps millimetres at least.
 TEXT_RECORD = "LASF_Spec", 3
-WAVEFORM_RECORD = "LASF_Spec", 65535
+EXTRA_BYTES_RECORD = "LASF_Spec", 4
+KNOWN_OWNERS = {"LASF_Projection", "LASF_Spec", "liblas", "laszip encoded", "copc"}
 INDEX_RECORDS = ("copc", 1), ("copc", 1000), ("LAStools", 30)
-NORMALS = "NormalX", "NormalY", "NormalZ"  # As PDAL names them.
-_PROCESS = os.getpid()
+PDAL_NORMALS = "NormalX", "NormalY", "NormalZ"  # As PDAL names them.
+WITH_COLOUR = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}  # By point format.
+DESCRIPTOR, STATES_RANGE = 192, 0b110  # Of an extra dimension: its bytes, and two of its options.
 
 
 @dataclass(frozen=True)
-class Header:
+class LasContents:
     las: Any  # laspy's
     records: np.ndarray
-    fields: dict[str, np.ndarray]  # As read, to tell which have been replaced since.
     crs: str | None
 
-
-@contextmanager
-def _codec(remedy: str) -> Iterator[None]:
-    try:
-        yield
-    except BaseException as error:  # A panic in the LAZ codec is not an Exception.
-        if type(error).__module__.split(".")[0] not in ("laspy", "lazrs", "pyo3_runtime"):
-            raise
-        raise FormatError(f"{type(error).__name__}: {one_line(error)[:120]}", remedy) from None
+    def cut(self, rows: np.ndarray) -> "LasContents":
+        return replace(self, records=self.records[rows])
 
 
 def read(path: Path) -> Cloud:
-    size = path.stat().st_size
-    with path.open("rb") as stream, _codec("it is damaged: copy or export it again"):
-        las_checks.check_records(stream, size)
-        las = laspy.LasHeader.read_from(stream, read_evlrs=True)
-        chunk = las_checks.check_points(stream, size, las)
-        count, dtype = las.point_count, las.point_format.dtype()
-        check_memory(count, 32 + dtype.itemsize)
-        if not (np.isfinite([las.scales, las.offsets]).all() and las.scales.all()):
-            raise FormatError("its header's scales or offsets are damaged")
-        rows = np.empty(count, dtype)
-        if las.are_points_compressed:
-            # The parallel codec allocates a whole chunk, whatever size the file claims for it.
-            _decompress(stream, las, rows, chunk < count and _parallel())
+    with path.open("rb") as stream:
+        las, rows = laz.load(stream, path.stat().st_size)
+    if not (np.isfinite([las.scales, las.offsets]).all() and las.scales.all()):
+        raise FormatError("its header's scales or offsets are damaged")
+    points = np.empty((len(rows), 3))
 
-    points, bits = np.empty((count, 3)), COMPOSED_FIELDS[las.point_format.id]
-    flags = {flag.name: np.empty(count, np.uint8) for byte in bits.values() for flag in byte}
-
-    def unpack(start: int, stop: int) -> None:
-        part = rows[start:stop]
-        if not las.are_points_compressed:
-            records.read_into(path, las.offset_to_point_data + start * dtype.itemsize, part)
+    def scale(start: int, stop: int) -> None:
         with np.errstate(over="ignore"):
             for axis, name in enumerate("XYZ"):
-                np.add(part[name] * las.scales[axis], las.offsets[axis], points[start:stop, axis])
-        for name, byte in bits.items():
-            packed = part[name].copy()
-            for flag in byte:
-                np.floor_divide(
-                    packed & flag.mask, flag.mask & -flag.mask, flags[flag.name][start:stop]
+                points[start:stop, axis] = (
+                    rows[name][start:stop] * las.scales[axis] + las.offsets[axis]
                 )
 
-    in_chunks(unpack, count, cols.CHUNK)
-    fields = {}
-    for dimension in las.point_format.dimensions[3:]:
-        values = flags[dimension.name] if dimension.name in flags else rows[dimension.name]
-        fields[dimension.name] = (
-            values * dimension.scales + dimension.offsets if dimension.is_scaled else values
-        )
-    columns = cols.identify(
-        [*"xyz", *fields], [float] * 3 + [(v.dtype, v.shape[1:]) for v in fields.values()]
-    )
-    normal = sorted((c.key, c.label) for c in columns if c.role == "normal")
-    normals = (
-        np.column_stack([fields.pop(label) for _, label in normal]).astype(float)
-        if normal
-        else None
-    )
-    fields = {c.key: fields[c.label] for c in columns if c.role == "field"}
+    in_chunks(scale, len(rows), cols.CHUNK)
+    # The offsets may leave missing returns a little off 0 0 0.
+    zeros = np.flatnonzero(rows["X"] == np.rint(-las.offsets[0] / las.scales[0]))
+    zeros = zeros[(np.abs(points[zeros] / las.scales) <= 0.5).all(axis=1)]
+    points[zeros if len(zeros) > 1 else []] = 0
+    record = laspy.PackedPointRecord(rows, las.point_format)
+    labels = list(las.point_format.dimension_names)[3:]
+    held = dict(zip(labels, parallel_map(lambda key: np.asarray(record[key]), labels), strict=True))
+    dtypes = [(values.dtype, values.shape[1:]) for values in held.values()]
+    columns = cols.identify([*"xyz", *held], [float, float, float, *dtypes])
+    normals = [
+        held[c.label] for c in sorted(columns, key=lambda c: str(c.key)) if c.role == "normal"
+    ]
     crs, recorded = las_crs.read(las)
-    everything = [*las.vlrs, *(las.evlrs or ())]
-    notes = (
-        bytes(r.record_data_bytes()) for r in everything if (r.user_id, r.record_id) == TEXT_RECORD
+    owners = {record.user_id for record in (*las.vlrs, *(las.evlrs or ()))} - KNOWN_OWNERS
+    extras = tuple(f"the LAS records of {owner}" for owner in sorted(owners))
+    return Cloud.adopt(
+        points,
+        normals=np.stack(normals, axis=1, dtype=float) if normals else None,
+        fields={c.key: held[c.label] for c in columns if c.role == "field"},
+        crs=crs,
+        comments=tuple(
+            text.decode(_data(las, TEXT_RECORD)).replace("\0", "\n").strip().splitlines()
+        ),
+        layout=Layout(columns, LasContents(las, rows, crs), extras, recorded),
     )
-    comments = tuple(line for note in notes for line in text.decode(note).strip("\0").splitlines())
-    known = ("LASF_Projection", "LASF_Spec", "liblas", "laszip encoded", "copc")
-    extras = sorted(
-        {f"the LAS records of {r.user_id}" for r in everything if r.user_id not in known}
-    )
-    layout = Layout(columns, Header(las, rows, dict(fields), crs), tuple(extras), recorded)
-    parts = {
-        "normals": normals,
-        "fields": fields,
-        "crs": crs,
-        "comments": comments,
-        "layout": layout,
-    }
-    return Cloud.adopt(points, name=str(path), **parts)
 
 
-def _decompress(stream: BinaryIO, las: Any, rows: np.ndarray, parallel: bool) -> None:
-    """Straight into `rows`: laspy's reader would hold a second copy."""
-    kind = lazrs.ParLasZipDecompressor if parallel else lazrs.LasZipDecompressor
-    decompressor = kind(stream, las.vlrs.extract("LasZipVlr")[0].record_data)
-    for start in range(0, len(rows), BATCH):
-        decompressor.decompress_many(rows[start : start + BATCH].view(np.uint8))
-
-
-def _parallel() -> bool:
-    """Whether the codec may use its own threads, for which a forked child would wait for ever."""
-    child = os.getpid() != _PROCESS or multiprocessing.parent_process() is not None
-    return not child and thread_count() == cores()
-
-
-def _bytes(rows: np.ndarray) -> np.ndarray:
-    return rows.view(np.uint8).reshape(len(rows), -1)
+def _data(las: Any, kind: tuple[str, int]) -> bytes:
+    found = (r for r in (*las.vlrs, *(las.evlrs or ())) if (r.user_id, r.record_id) == kind)
+    return b"".join(bytes(record.record_data_bytes()) for record in found)
 
 
 def write(path: Path, cloud: Cloud) -> list[str]:
-    header = cloud.layout.header if isinstance(cloud.layout.header, Header) else None
-    points = cols.in_3d(cloud.points)
-    low, high, finite = cols.bounds(points)
-    if not finite:
+    header = cloud.layout.header if isinstance(cloud.layout.header, LasContents) else None
+    points, gaps = cols.in_3d(cloud.points), gaps_in(cloud)
+    gone = np.r_[gaps.not_finite, gaps.void[np.abs(points[gaps.void]).max(axis=1) >= HUGE]]
+    real = np.delete(points, np.r_[gone, gaps.no_return], axis=0) if any(map(len, gaps)) else points
+    if not len(real):
         raise FormatError("LAS holds finite points only, and the cloud has none", "write .ply")
-    if header:
-        las, lost = _own_header(header)
-    else:
-        las, (cloud, lost) = _new_header(cloud), cols.with_byte_colours(cloud)
+    cloud, lost = cols.in_colour_depth(cloud, header is not None, colour.WORD)
+    las = _own_header(header, cloud, lost) if header else _new_header(cloud)
     if cloud.crs != (header and header.crs):
         las_crs.write(las, cloud.crs, cloud.layout.crs_records)
-    _choose_grid(las, cloud, points, low, high, header is not None)
-    columns = cols.numeric(cols.outputs(cloud, header is not None, cols.DOUBLE, NORMALS))
-    unchanged = {k for k, v in (header.fields if header else {}).items() if cloud.fields[k] is v}
+    _choose_grid(las, cloud, real, header is not None)
+    if (np.abs(las.offsets) > REACH * np.abs(las.scales)).any():  # 0 0 0 is out of reach.
+        gone = np.r_[gone, gaps.no_return]
+    columns = cols.numeric(cols.outputs(cloud, header is not None, cols.DOUBLE, PDAL_NORMALS))
+    unchanged = cols.unchanged(cloud) if header else set()
     changed = _place(las, [c for c in columns if c.role != "point" and c.key not in unchanged])
-    if not changed:  # laspy would rewrite the ranges that the record of extra bytes states.
-        las.vlrs[:] = [_verbatim(record) for record in las.vlrs]
-    dtype = las.point_format.dtype()
+    _describe_extra_bytes(las, header, {column.label for column in changed})
+    everything = np.zeros(len(points), las.point_format.dtype())
 
-    def fill(start: int, stop: int, batch: np.ndarray, first: int) -> None:
-        rows, span = batch[start:stop], slice(first + start, first + stop)
-        if header:
-            _bytes(rows)[:, : header.records.itemsize] = _bytes(header.records[span])
+    def fill(start: int, stop: int) -> None:
+        rows, span = everything[start:stop], slice(start, stop)
         record = laspy.ScaleAwarePointRecord(rows, las.point_format, las.scales, las.offsets)
-        if not header:
+        if header:
+            rows[list(header.records.dtype.names or ())] = header.records[span]
+        else:
             record["return_number"] = record["number_of_returns"] = np.ones(len(rows), np.uint8)
         with np.errstate(invalid="ignore"):
             for axis, name in enumerate("XYZ"):
@@ -173,45 +122,44 @@ def write(path: Path, cloud: Cloud) -> list[str]:
         for column in changed:
             record[column.label] = column.values[span].astype(column.dtype, copy=False)
 
-    compress = path.suffix.lower() == ".laz"
-    with path.open("wb") as stream, _codec("free some space, or write another format"):
-        codec = laspy.LazBackend.LazrsParallel if _parallel() else laspy.LazBackend.Lazrs
-        writer = laspy.LasWriter(stream, las, compress, codec, False, encoding_errors="ignore")
-        for first in range(0, len(points), BATCH):
-            batch = np.zeros(min(BATCH, len(points) - first), dtype)
-            in_chunks(fill, len(batch), cols.CHUNK, batch, first)
-            if finite < len(points):
-                batch = batch[np.isfinite(points[first : first + BATCH]).all(axis=1)]
-            writer.write_points(laspy.PackedPointRecord(batch, las.point_format))
-        _write_extended_records(writer, las.evlrs)
-        writer.close()
-    lost += [f"{len(points) - finite:,} points that are not finite"] * (finite < len(points))
+    in_chunks(fill, len(points), cols.CHUNK)
+    laz.save(path, las, np.delete(everything, gone) if len(gone) else everything)
+    lost += [f"{len(gone):,} points that are missing"] * bool(len(gone))
     written = unchanged | {column.key for column in changed}
     return cols.left_out(cloud, header is not None, written, "normals CRS comments") + lost
 
 
-def _own_header(header: Header) -> tuple[Any, list[str]]:
-    las, lost = copy.deepcopy(header.las), list[str]()
-    for found in (las.vlrs, las.evlrs or []):  # An index of the old positions would mislead.
-        indexes = [r for r in found if (r.user_id, r.record_id) in INDEX_RECORDS]
-        found[:] = [r for r in found if (r.user_id, r.record_id) not in INDEX_RECORDS]
-        lost = ["the spatial index"] if indexes else lost
+def _own_header(header: LasContents, cloud: Cloud, lost: list[str]) -> Any:
+    las = copy.deepcopy(header.las)
+    if las_crs.remove(las, lambda record: (record.user_id, record.record_id) in INDEX_RECORDS):
+        lost.append("the spatial index")  # Of the old positions, it would mislead.
     if las.global_encoding.waveform_data_packets_internal and las.version.minor < 4:
         lost.append("the waveforms")
         las.global_encoding.waveform_data_packets_internal = False
         las.start_of_waveform_data_packet_record = 0
-    if las.version.minor == 0:  # laspy writes 1.1 and later, whose layout is the same.
-        las.version = laspy.header.Version(1, 1)
-    return las, lost
+    las.version = max(las.version, Version(1, 1))  # laspy does not write 1.0, which is alike.
+    if las.point_format.id in WITH_COLOUR and cols.recoloured(cloud, True):
+        coloured = laspy.PointFormat(WITH_COLOUR[las.point_format.id])
+        coloured.dimensions.extend(las.point_format.extra_dimensions)
+        if "red" not in cloud.layout.fields:
+            las.set_version_and_point_format(max(las.version, Version(1, 2)), coloured)
+    return las
 
 
-def _verbatim(record: Any) -> Any:
-    data = bytes(record.record_data_bytes())
-    return laspy.VLR(record.user_id, record.record_id, record.description, data)
+def _describe_extra_bytes(las: Any, header: LasContents | None, changed: set[str]) -> None:
+    """Restore what the file said of its extra bytes, which laspy rebuilds with less in it."""
+    old = _data(header.las, EXTRA_BYTES_RECORD) if header else b""
+    data = bytearray(old + _data(las, EXTRA_BYTES_RECORD)[len(old) :])
+    for at in range(0, len(data) - DESCRIPTOR + 1, DESCRIPTOR):
+        name = text.decode(bytes(data[at + 4 : at + 36])).rstrip("\0")
+        if data[at + 2] and (name in changed or at >= len(old)):
+            data[at + 3] &= ~STATES_RANGE
+    if las_crs.remove(las, lambda record: (record.user_id, record.record_id) == EXTRA_BYTES_RECORD):
+        las.vlrs.append(laspy.VLR(*EXTRA_BYTES_RECORD, "Extra Bytes Record", bytes(data)))
 
 
 def _new_header(cloud: Cloud) -> Any:
-    coloured, infrared = bool(cols.colour_fields(cloud)), cols.field_called(cloud.fields, "nir")
+    coloured, infrared = bool(colour.channel_names(cloud)), cols.field_called(cloud.fields, "nir")
     las = laspy.LasHeader(version="1.4", point_format=8 if infrared else 7 if coloured else 6)
     las.generating_software = "regot"
     las.global_encoding.wkt = True
@@ -222,10 +170,9 @@ def _new_header(cloud: Cloud) -> Any:
     return las
 
 
-def _choose_grid(
-    las: Any, cloud: Cloud, points: np.ndarray, low: np.ndarray, high: np.ndarray, own: bool
-) -> None:
+def _choose_grid(las: Any, cloud: Cloud, points: np.ndarray, own: bool) -> None:
     """Set the scales and offsets. A file keeps its own where the points still fit them."""
+    low, high, _ = cols.bounds(points)
     if own:
         stretch = 1.0 if cloud.layout.motion is None else scale_of(cloud.layout.motion)
         las.scales = las.scales * 10.0 ** math.floor(math.log10(stretch) + 0.05)
@@ -242,53 +189,35 @@ def _choose_grid(
         las.offsets = np.where(fits, las.offsets, offsets)
         fits = np.maximum(high - las.offsets, las.offsets - low) <= REACH * step
     if not fits.all():
-        raise FormatError(
-            f"LAS cannot hold points {(high - low).max():.3g} apart to within {step.min():g}",
-            "remove stray points, or write .ply or .e57",
-        )
+        cause = f"LAS cannot hold points {(high - low).max():.3g} apart to within {step.min():g}"
+        raise FormatError(cause, "remove stray points, or write .ply or .e57")
 
 
 def _on_grid(points: np.ndarray, steps: float) -> bool:
     """Whether the coordinates are decimals of that many steps to the unit, as those of text are."""
-    for start in range(0, len(points), cols.CHUNK):
-        for part in (
-            points[start : start + 16] * steps,
-            points[start : start + cols.CHUNK] * steps,
-        ):
-            if (np.abs(part - np.rint(part)) > 1e-15 * np.abs(part)).any():
-                return False
-    return True
+    chunks = (points[start : start + cols.CHUNK] for start in range(0, len(points), cols.CHUNK))
+    parts = (part * steps for part in (points[:16], *chunks))
+    return not any((np.abs(part - np.rint(part)) > 1e-15 * np.abs(part)).any() for part in parts)
 
 
 def _place(las: Any, columns: list[Output]) -> list[Output]:
     """The columns, labelled by the dimension that holds them: a standard one, or else a new one."""
     present = {names.meaning(d.name)[0]: d for d in las.point_format.dimensions[3:]}
-    present |= {channel[0]: present[channel] for channel in cols.CHANNELS if channel in present}
-    taken, used = (
-        {*las.point_format.dimension_names, *las.point_format.dtype().names, *"xyz"},
-        set(),
-    )
-    placed, added = [], []
+    present |= {channel[0]: present[channel] for channel in colour.CHANNELS if channel in present}
+    exact = {dimension.name: dimension for dimension in las.point_format.dimensions[3:]}
+    taken = {*las.point_format.dimension_names, *las.point_format.dtype().names, *"xyz"}
+    placed, added, used = [], [], set()
     for column in columns:
-        exact = [d for d in las.point_format.dimensions[3:] if d.name == column.label]
-        dimension = (
-            exact[0]
-            if exact
-            else present.get(names.meaning(column.label)[0].removeprefix("scalar"))
-        )
-        if (
-            dimension
-            and dimension.name not in used
-            and (column.role == "normal" or _holds(dimension, column.values))
-        ):
+        bare = names.meaning(column.label)[0].removeprefix("scalar")
+        dimension = exact.get(column.label) or present.get(bare)
+        free = dimension is not None and dimension.name not in used
+        if dimension and free and (column.role == "normal" or _holds(dimension, column.values)):
             used.add(dimension.name)
             dtype = cols.DOUBLE if dimension.is_scaled else (dimension.dtype or np.dtype("u1")).base
             placed.append(column._replace(label=dimension.name, dtype=dtype))
             continue
         shape = column.values.shape[1:]
-        whole = shape in ((2,), (3,)) or (
-            len(shape) == 1 and 3 < shape[0] < 256 and column.dtype == "u1"
-        )
+        whole = len(shape) == 1 and 1 < shape[0] < (256 if column.dtype == "u1" else 4)
         for each in [column] if whole else cols.scalars([column]):
             label = each.label.encode(errors="replace")[:24].decode(errors="ignore")
             label += f"_{each.dtype.name}" * (label in taken)
@@ -306,14 +235,3 @@ def _holds(dimension: Any, values: np.ndarray) -> bool:
     if dimension.dtype is None:  # A few bits of a byte.
         return cols.holds_exactly(values, np.uint8) and values.max() <= dimension.max
     return cols.holds_exactly(values, dimension.dtype.base)
-
-
-def _write_extended_records(writer: Any, extended: Any) -> None:
-    if not extended:
-        return
-    writer.write_evlrs(extended)
-    at = writer.header.start_of_first_evlr
-    for record in extended:
-        if (record.user_id, record.record_id) == WAVEFORM_RECORD:
-            writer.header.start_of_waveform_data_packet_record = at
-        at += las_checks.EXTENDED_RECORD_HEADER + len(record.record_data_bytes())

@@ -2,7 +2,7 @@
 
 import re
 import struct
-from contextlib import suppress
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -12,15 +12,10 @@ from regot.io import crs as systems
 from regot.io.text import decode
 
 WKT, KEYS, DOUBLES, STRINGS = 2112, 34735, 34736, 34737  # Record IDs.
-MODEL, GEOGRAPHIC, PROJECTED, LINEAR_UNIT, VERTICAL, VERTICAL_UNIT = (
-    1024,
-    2048,
-    3072,
-    3076,
-    4096,
-    4099,
-)
-MODEL_PROJECTED, MODEL_GEOGRAPHIC = 1, 2
+MODEL, GEOGRAPHIC, GEOGRAPHIC_UNIT, PROJECTED, LINEAR_UNIT = 1024, 2048, 2052, 3072, 3076  # Keys.
+VERTICAL, VERTICAL_UNIT = 4096, 4099
+MODEL_PROJECTED, MODEL_GEOGRAPHIC, MODEL_GEOCENTRIC = 1, 2, 3
+FIRST_WKT_FORMAT = 6  # From this point format on, GeoTIFF keys will not do.
 EPSG_CODES = range(1024, 32767)
 UNITS = {9001: ("metre", 1.0), 9002: ("foot", 0.3048), 9003: ("US survey foot", 1200 / 3937)}
 DEGREES = (
@@ -29,25 +24,47 @@ DEGREES = (
 )
 
 
-Records = list[tuple[int, str, bytes]]  # The ID, description and data of each.
+CrsRecords = list[tuple[int, str, bytes]]  # The ID, description and data of each.
 
 
 def _is_crs(record: Any) -> bool:
-    return record.user_id == "LASF_Projection" or (record.user_id, record.record_id) == (
-        "liblas",
-        WKT,
-    )
+    copied = (record.user_id, record.record_id) == ("liblas", WKT)
+    return record.user_id == "LASF_Projection" or copied
 
 
-def read(header: Any) -> tuple[str | None, Records]:
+def remove(header: Any, unwanted: Callable[[Any], bool]) -> bool:
+    """Take records out of laspy's header. Returns whether there were any."""
+    found = any(map(unwanted, [*header.vlrs, *(header.evlrs or ())]))
+    for records in (header.vlrs, header.evlrs or []):
+        records[:] = [record for record in records if not unwanted(record)]
+    return found
+
+
+def read(header: Any) -> tuple[str | None, CrsRecords]:
     """The CRS as WKT, and the records that it came from."""
     found = [record for record in (*header.vlrs, *(header.evlrs or ())) if _is_crs(record)]
     data = {record.record_id: bytes(record.record_data_bytes()) for record in reversed(found)}
     wkt: str | None = decode(data.get(WKT, b"")).strip("\0 \n")
-    if not re.match(r"\w+\s*\[", wkt or ""):
-        wkt = _from_keys(data[KEYS]) if KEYS in data else None
+    wkt = wkt if re.match(r"\w+\s*\[", wkt or "") else None
+    keyed = (
+        _from_keys(data[KEYS])
+        if KEYS in data and not (wkt and header.global_encoding.wkt)
+        else None
+    )
+    if keyed and not (wkt and _says_more(wkt, keyed)):  # With the WKT bit off, the keys rule.
+        wkt = keyed
+        data.pop(WKT, None)
+    elif wkt and not keyed and "user-defined" not in wkt:  # Keys that do not rule may be stale.
+        data = {WKT: data[WKT]}
     descriptions = {record.record_id: record.description for record in found}
     return wkt, [(key, descriptions[key], value) for key, value in sorted(data.items())]
+
+
+def _says_more(wkt: str, keyed: str) -> bool:
+    """Whether the WKT is the keys' system in full, as far as they can be understood."""
+    own, keys = systems.summary(wkt), systems.summary(keyed)
+    units = own.horizontal and keys.horizontal and own.horizontal.metres / keys.horizontal.metres
+    return "user-defined" in keyed and abs((units or 0) - 1) < 1e-9
 
 
 @lru_cache(maxsize=16)
@@ -61,8 +78,14 @@ def _from_keys(data: bytes) -> str | None:
 
     if keys.get(MODEL, MODEL_PROJECTED if PROJECTED in keys else 0) == MODEL_PROJECTED:
         wkt = _in_unit(registered(PROJECTED), keys.get(LINEAR_UNIT), 'LOCAL_CS["user-defined",{}]')
+    elif keys.get(MODEL) == MODEL_GEOCENTRIC:  # Its key may name the datum's geographic system.
+        crs = registered(GEOGRAPHIC)
+        crs = crs if crs is not None and crs.is_geocentric else None
+        return _in_unit(
+            crs, keys.get(GEOGRAPHIC_UNIT, 9001), 'LOCAL_CS["user-defined geocentric",{}]'
+        )
     elif crs := registered(GEOGRAPHIC):
-        wkt = _wkt(crs)
+        wkt = systems.as_wkt(crs)
     else:
         wkt = DEGREES if keys.get(MODEL) == MODEL_GEOGRAPHIC else None
     height = registered(VERTICAL)
@@ -81,46 +104,33 @@ def _from_keys(data: bytes) -> str | None:
 def _in_unit(crs: Any, code: int | None, unregistered: str) -> str | None:
     """The system with the unit that a key gives it, which overrules its own."""
     if code not in UNITS:
-        return None if crs is None else _wkt(crs)
-    name, metres = UNITS[code]
-    unit = f'UNIT["{name}",{metres!r}]'
+        return None if crs is None else systems.as_wkt(crs)
+    unit = systems.Unit(*UNITS[code])
     if crs is None:
-        return unregistered.format(unit)
-    if abs(crs.axis_info[0].unit_conversion_factor / metres - 1) < 1e-9:
-        return _wkt(crs)
-    described = crs.to_json_dict()
-    described.pop("id", None)
-    for axis in described.get("coordinate_system", {}).get("axis", ()):
-        axis["unit"] = {"type": "LinearUnit", "name": name, "conversion_factor": metres}
-    return _wkt(type(crs).from_json_dict(described))
+        return unregistered.format(f'UNIT["{unit.name}",{unit.metres!r}]')
+    return systems.in_unit(crs, unit)
 
 
-def _wkt(crs: Any) -> str:
-    """The first version of WKT, which LAS specifies, if it can express the system."""
-    with suppress(RuntimeError):
-        return crs.to_wkt("WKT1_GDAL") or crs.to_wkt()
-    return crs.to_wkt()
-
-
-def write(header: Any, crs: str | None, recorded: Records | None) -> None:
+def write(header: Any, crs: str | None, recorded: CrsRecords | None) -> None:
     """Replace the header's CRS, by the records that it was read from where they will do."""
-    for records in (header.vlrs, header.evlrs or []):
-        records[:] = [record for record in records if not _is_crs(record)]
+    remove(header, _is_crs)
     if crs is None:
         return
-    found = list(recorded or ())
-    kinds, parsed = {key for key, _, _ in found}, None
-    modern = header.version.minor >= 4
-    if WKT not in kinds and (not found or (modern and "user-defined" not in crs)):
+    wkt = [record for record in recorded or () if record[0] == WKT]
+    keys = [record for record in recorded or () if record[0] != WKT]
+    unregistered = bool(keys) and not wkt and "user-defined" in crs  # Its keys alone say all.
+    modern = header.point_format.id >= FIRST_WKT_FORMAT or (
+        header.version.minor >= 4 and not unregistered
+    )
+    keys = keys * unregistered if modern else keys or _to_keys(systems.parse(crs))
+    if not wkt and (modern or not recorded):
         parsed = None if "[" in crs else systems.parse(crs)  # It may be a name, as EPSG:32633 is.
-        found = [(WKT, "WKT", (crs if parsed is None else _wkt(parsed)).encode() + b"\0")]
-    if not modern and KEYS not in kinds:
-        found += _to_keys(systems.parse(crs))
-    header.vlrs.extend(laspy.VLR("LASF_Projection", *record) for record in found)
-    header.global_encoding.wkt = modern and any(key == WKT for key, _, _ in found)
+        wkt = [(WKT, "WKT", (crs if parsed is None else systems.as_wkt(parsed)).encode() + b"\0")]
+    header.vlrs.extend(laspy.VLR("LASF_Projection", *record) for record in wkt + keys)
+    header.global_encoding.wkt = modern
 
 
-def _to_keys(crs: Any) -> Records:
+def _to_keys(crs: Any) -> CrsRecords:
     """GeoTIFF keys, which are all that older readers know, for a system with EPSG codes."""
     keys = {}
     for part in [] if crs is None else crs.sub_crs_list or [crs]:
@@ -129,8 +139,9 @@ def _to_keys(crs: Any) -> Records:
                 keys[VERTICAL] = code
             elif part.is_projected:
                 keys |= {MODEL: MODEL_PROJECTED, PROJECTED: code}
-            elif part.is_geographic:
-                keys |= {MODEL: MODEL_GEOGRAPHIC, GEOGRAPHIC: code}
+            elif part.is_geographic or part.is_geocentric:
+                model = MODEL_GEOGRAPHIC if part.is_geographic else MODEL_GEOCENTRIC
+                keys |= {MODEL: model, GEOGRAPHIC: code}
     if MODEL not in keys or max(keys.values()) not in EPSG_CODES:
         return []
     entries = [(1, 1, 0, len(keys)), *((key, 0, 1, keys[key]) for key in sorted(keys))]

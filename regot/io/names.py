@@ -14,14 +14,24 @@ SPELLINGS |= {"degrees": "deg", "degree": "deg"}
 # Words that change nothing: "Position X", "x coordinate", "Orthometric height".
 FILLERS = {"point", "points", "pos", "position", "coord", "coordinate", "cartesian", "grid"}
 FILLERS |= {"local", "utm", "ortho", "orthometric", "ellipsoid", "ellipsoidal", "value"}
+FILLERS |= {"coords", "coordinates", "pt", "vertex", "field", "world", "global", "map", "xyz"}
+FILLERS |= {"centre", "center", "location", "loc"}
 
 # For each axis, the better name first: a file with x and longitude is read by its x.
 AXES = (
-    ("x", "easting", "east", "e", "rechtswert", "longitude", "lon", "long", "lng"),
-    ("y", "northing", "north", "n", "hochwert", "latitude", "lat"),
-    ("z", "elevation", "elev", "height", "altitude", "alt", "h", "höhe", "level", "rl", "up"),
+    ("x", "easting", "east", "e", "rechtswert", "px", "longitude", "lon", "long", "lng"),
+    ("y", "northing", "north", "n", "hochwert", "py", "latitude", "lat"),
+    ("z", "elevation", "elev", "height", "altitude", "alt", "h", "höhe", "level", "rl", "up", "pz"),
 )
-HEIGHT = re.compile("height|elevation|depth")  # Within a longer name, where nothing else is z.
+# Within a longer name, where no column has the axis's own: "Z_NAVD88", "GPS height".
+LOOSE_AXES = r"^(x|easting) \D", r"^(y|northing) \D", r"^z \D|height|elev|depth|altitude"
+ABOUT_AN_AXIS = re.compile(r"\b(err|std|sd|sigma|dev|res|var|acc|vel|prec|unc|rms|norm|diff|angle)")
+NOT_HEIGHTS = re.compile(
+    r"(n[xy]|[rgbit]|id|no|nr|pt|f?id|red|green|blue|alpha|rgba?|row|col|ring|scan|point|)\d*"
+    r"|.*(intensit|reflect|remission|amplitude|time|stamp|index|label|class|code|name|number|normal"
+    r"|range|angle|bearing|weight|qualit|confiden|residual|deviation|significant|beam|frame).*"
+)
+COMPONENT = re.compile(r"(points?|positions?|coord(?:s|inates?)|xyz|normals?)[\W_]+([012])\]?")
 ANGLES = {"longitude", "lon", "long", "lng", "latitude", "lat"}
 NORMALS = tuple((f"n{a}", f"normal{a}", f"nornormal{a}", f"{a}normal") for a in "xyz")
 UNIT = re.compile(r"\s*[(\[].*|[\s_/]+(in\s+)?[^\W\d_]+$")
@@ -30,13 +40,17 @@ UNIT = re.compile(r"\s*[(\[].*|[\s_/]+(in\s+)?[^\W\d_]+$")
 @lru_cache(maxsize=1024)
 def meaning(label: str) -> tuple[str, str | None]:
     """A label's bare name and its unit: ("easting", "ft") for "Easting [feet]"."""
+    if part := COMPONENT.fullmatch(label.lower()):  # ParaView's Points:0.
+        return "n" * part[1].startswith("n") + "xyz"[int(part[2])], None
     words = [SPELLINGS.get(word, word) for word in re.findall(r"[^\W_]+", label.lower())]
     unit = words[-1] if len(words) > 1 and words[-1] in (*METRES, "deg") else None
     if unit == "ft" and "us" in words:
         unit = "usft"
     bare = without_unit(label) if unit or label.endswith((")", "]")) else label
     name = "".join(word for word in re.findall(r"[^\W_]+", bare.lower()) if word not in FILLERS)
-    name = re.sub(r"coord(inate)?$", "", name)
+    name = re.sub(
+        r"^(pos(ition)?|point|coord)(?=[xyz]$)|(?<=.)(pos(ition)?|coord(inate)?)$", "", name
+    )
     return name, "deg" if name in ANGLES else unit
 
 
@@ -50,8 +64,11 @@ def find(labels: Sequence[str], axes: Sequence[Sequence[str]]) -> list[int]:
     for aliases in axes:
         name = next((alias for alias in aliases if alias in names), None)
         if name is None:
-            heights = [i for i, each in enumerate(names) if HEIGHT.search(each)]
-            return places + heights * (aliases is AXES[2] and len(heights) == 1)
+            loose = [i for i, label in enumerate(labels) if axis_of(label) == aliases[0]]
+            if len(loose) != 1:
+                break
+            places += loose
+            continue
         matches = [i for i, each in enumerate(names) if each == name]
         exact = [i for i in matches if labels[i] == name]
         exact = exact or [i for i in matches if labels[i].lower() == name]
@@ -64,8 +81,14 @@ def find(labels: Sequence[str], axes: Sequence[Sequence[str]]) -> list[int]:
 
 
 def axis_of(label: str) -> str | None:
-    name = meaning(label)[0]
-    return next((aliases[0] for aliases in AXES if name in aliases), None)
+    name, words = meaning(label)[0], " ".join(re.findall(r"[^\W_]+", label.lower()))
+    exact = (aliases[0] for aliases in AXES if name in aliases)
+    loose = (axis for axis, form in zip("xyz", LOOSE_AXES, strict=True) if re.search(form, words))
+    return next(exact, None if ABOUT_AN_AXIS.search(words) else next(loose, None))
+
+
+def may_be_z(label: str) -> bool:
+    return not NOT_HEIGHTS.fullmatch(meaning(label)[0])
 
 
 def names_axes(labels: Iterable[str]) -> bool:

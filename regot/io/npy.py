@@ -9,83 +9,74 @@ import numpy as np
 
 from regot.geometry.cloud import Cloud, Station
 from regot.io import columns as cols
-from regot.io import names, records
-from regot.io.files import FormatError, check_holds
+from regot.io import guess, names, records
+from regot.io.files import FormatError
 
+ROW_EACH = "save an (n, 3) array of floats, with a row for each point"
 MAX_COLUMNS = 256  # More than this is an image, or points that lie along the rows.
 
 
 @dataclass(frozen=True)
-class Header:
-    shape: tuple[int, ...]  # Less a matrix's last axis.
+class ArrayShape:
+    grid: tuple[int, ...]  # Less a matrix's last axis.
     matrix: bool
 
 
-def read(path: Path, columns: Sequence[str] | None = None) -> Cloud:
-    with path.open("rb") as stream:
-        try:
-            old = np.lib.format.read_magic(stream) == (1, 0)
-            formats = np.lib.format
-            parse = formats.read_array_header_1_0 if old else formats.read_array_header_2_0
-            shape, fortran, dtype = parse(stream)
-        except (SyntaxError, TokenError):
-            raise FormatError("its header is damaged") from None
-        offset = stream.tell()
-    matrix = dtype.names is None
-    if dtype.hasobject or (matrix and dtype.kind not in "uif"):
-        raise FormatError(f"holds {dtype}, not numbers", "save an (n, 3) array of floats")
-    if matrix and not (len(shape) in (2, 3) and 2 <= shape[-1] <= MAX_COLUMNS):
-        raise FormatError(f"has shape {shape}", "save an (n, 3) array, with a row for each point")
-    grid = shape[:-1] if matrix else shape
-    count, size = int(np.prod(grid, dtype=object)), np.prod(shape, dtype=object) * dtype.itemsize
-    check_holds(count, "points", size, path.stat().st_size - offset)
-    if not size:
-        raise FormatError("holds no points")
-    records.check_end(path, offset + size)
-
-    if matrix and shape[-1] <= 3 and not fortran and columns is None:
-        found = cols.identify("xyz"[: shape[-1]], [dtype] * shape[-1])
-        built = records.read_binary(path, offset, found, count)
-    else:
-        array = np.asarray(np.load(path, mmap_mode="r")).reshape((count, -1) if matrix else count)
-        values = list(array.T) if matrix else [array[name] for name in dtype.names or ()]
-        labels = columns or dtype.names or cols.guess_labels(values)
-        dtypes = [(column.dtype, column.shape[1:]) for column in values]
-        built = cols.Builder(cols.identify(names.numbered(labels, len(values)), dtypes), count)
-        built.fill(values)
-    pose = np.eye(built.points.shape[1] + 1)
-    stations = (Station(count, pose, (grid[0], grid[1])),) if len(grid) == 2 else ()
-    return built.cloud(path, Header(grid, matrix), stations=stations)
+def _mapped(path: Path) -> np.memmap:
+    try:
+        return np.lib.format.open_memmap(path, "r")
+    except (ValueError, SyntaxError, TokenError) as error:
+        if "objects" in str(error):
+            raise FormatError("holds Python objects, not numbers", ROW_EACH) from None
+        raise FormatError("is cut short, or its header is damaged") from None
 
 
 def lacks_names(path: Path) -> bool:
-    return not names.names_axes(np.load(path, mmap_mode="r").dtype.names or ())
+    return not names.names_axes(_mapped(path).dtype.names or ())
+
+
+def read(path: Path, columns: Sequence[str] | None = None) -> Cloud:
+    array = _mapped(path)
+    shape, own = array.shape, array.dtype.names
+    if own is None and array.dtype.kind not in "uif":
+        raise FormatError(f"holds {array.dtype}, not numbers", ROW_EACH)
+    if own is None and not (len(shape) in (2, 3) and 2 <= shape[-1] <= MAX_COLUMNS):
+        raise FormatError(f"has shape {shape}", ROW_EACH)
+    if not array.size:
+        raise FormatError("holds no points")
+    records.check_end(path, array.offset + array.nbytes)
+    grid, rows = shape if own else shape[:-1], np.asarray(array)
+    values = [rows[name].reshape(-1, *rows.dtype[name].shape) for name in own or ()]
+    values = values or list(rows.reshape(-1, shape[-1]).T)
+    labels = names.numbered(columns or own or guess.guess_labels(values), len(values))
+    if own and not columns:
+        guess.check_flat(labels, values)
+    found = cols.identify(labels, [(column.dtype, column.shape[1:]) for column in values])
+    built = cols.Builder(found, len(values[0])).fill(values)
+    pose = np.eye(built.points.shape[1] + 1)
+    stations = (Station(len(values[0]), pose, (grid[0], grid[1])),) if len(grid) == 2 else ()
+    return built.cloud(ArrayShape(grid, own is None), stations=stations)
 
 
 def write(path: Path, cloud: Cloud) -> list[str]:
-    own = isinstance(cloud.layout.header, Header)
+    own = isinstance(cloud.layout.header, ArrayShape)
     columns = []
     for column in cols.outputs(cloud, own, cols.coordinate_type(cloud)):
         if column.dtype.kind == "T":
-            column = column._replace(
-                dtype=np.dtype(f"U{np.strings.str_len(column.values).max() or 1}")
-            )
+            longest = np.strings.str_len(column.values).max()
+            column = column._replace(dtype=np.dtype(f"U{longest or 1}"))
         if not column.dtype.hasobject:
             columns.append(column)
-    header = cloud.layout.header if own else Header((len(cloud),), len(columns) == cloud.dim)
-    if header.matrix and all(
-        column.values.ndim == 1 and column.dtype.kind in "buif" for column in columns
-    ):
+    header = cloud.layout.header if own else ArrayShape((len(cloud),), len(columns) == cloud.dim)
+    if header.matrix and all(c.values.ndim == 1 and c.dtype.kind in "buif" for c in columns):
         # A matrix has one type, which normals do not widen.
-        dtype = np.result_type(*(c.dtype for c in columns if c.role != "normal"))
+        dtype = np.result_type(*(c.dtype for c in columns if c.role != "normal")).newbyteorder("<")
         dtype = cols.DOUBLE if cloud.normals is not None and dtype.kind != "f" else dtype
-        columns = [column._replace(dtype=dtype) for column in columns]
-        shape = (*header.shape, len(columns))
+        rows = records.pack([column._replace(dtype=dtype) for column in columns], slice(None))
+        array = rows.view(dtype).reshape(*header.grid, -1)
     else:
-        columns, shape = cols.as_words(columns, "[^ -~]"), header.shape
-        dtype = np.dtype([(c.label, c.dtype, c.values.shape[1:]) for c in columns])
-    described = {"descr": np.lib.format.dtype_to_descr(dtype.newbyteorder("<")), "shape": shape}
+        array = records.pack(columns, slice(None)).reshape(header.grid)
+        array.dtype.names = [column.label for column in cols.as_words(columns, "[^ -~]")]
     with path.open("wb") as stream:
-        np.lib.format.write_array_header_1_0(stream, described | {"fortran_order": False})
-        records.write_binary(stream, cloud.points, columns)
+        np.save(stream, array)
     return cols.left_out(cloud, own, {c.key for c in columns}, "normals" + " grid" * own)

@@ -1,148 +1,117 @@
 """Wavefront OBJ. Its groups, materials, texture coordinates and polygons are kept as they were."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
-from regot.geometry.cloud import Cloud, Layout
+from regot.geometry.cloud import Cloud
+from regot.geometry.colour import CHANNELS, channel_names
 from regot.io import columns as cols
-from regot.io import polygons, records, skeleton, text
-from regot.io.digits import format_rows
-from regot.io.files import FormatError, check_memory
+from regot.io import statements, text, words
+from regot.io.files import FormatError, relocated
+from regot.io.words import Rows
 
-VERTEX, NORMAL, FACE = map(skeleton.statement, ("v", "vn", "f"))
-EXTRA_VALUES = {4: ("w",), 6: cols.CHANNELS, 7: (*cols.CHANNELS, "alpha")}  # By a line's length.
-CRS_LINE = re.compile(r"\n# crs <.*")
-EXTRAS = {"\nvt ": "the texture coordinates", "\nusemtl ": "the materials", "\ng ": "the groups"}
+EXTRA_VALUES = {4: ("w",), 6: CHANNELS, 7: (*CHANNELS, "alpha")}  # By a line's length.
+CRS_LINE = re.compile(r"^# crs <.*\n", re.MULTILINE)
+MATERIAL_FILES = re.compile(r"^([ \t]*mtllib[ \t]+)(.*\S)", re.MULTILINE)
+PARTS = {"\nvt ": "the texture coordinates", "\nusemtl ": "the materials", "\ng ": "the groups"}
 
 
 @dataclass(frozen=True)
-class Header:
-    skeletons: list[str]
+class ObjText:
+    blocks: list[tuple[str, tuple[int, int]]]  # Each with its number of v and vn lines.
     normals: np.ndarray  # Every vn line.
-    fields: tuple[str, ...]
     crs: str | None
-
-
-class Block(NamedTuple):
-    skeleton: str
-    vertices: np.ndarray
-    normals: np.ndarray
-    faces: polygons.Outlines
-    own_normals: bool
+    path: Path
 
 
 def read(path: Path) -> Cloud:
-    size, found, before = path.stat().st_size, list[Block](), 0
-    check_memory(size // 100, 200)  # A vertex and its two faces: their text, then that with arrays.
+    blocks, parts, count = [], list[tuple[np.ndarray, ...]](), 0
+    width, own_normals = 0, True
     with text.open_text(path) as stream:
-        for line, block in skeleton.blocks(text.blocks(stream)):
-            width = next((each.vertices.shape[1] for each in found if len(each.vertices)), None)
-            found.append(_block(line, block, size, before, width))
-            before += len(found[-1].vertices)
-    if not before:
+        for content, vertices, normals, faces, own in text.in_batches(_parse, text.blocks(stream)):
+            width = width or int(vertices.counts[:1].sum())
+            corners = faces.values - 1
+            if (back := faces.values < 0).any():  # These count from the last vertex so far.
+                so_far = count + np.searchsorted(vertices.lines, faces.lines)
+                corners += back * np.repeat(so_far + 1, faces.counts)
+            parts.append((vertices.matrix(width or 3).ravel(), normals, corners, faces.counts))
+            blocks.append((content, (len(vertices), len(normals))))
+            count, own_normals = count + len(vertices), own_normals and own
+    if not count:
         raise FormatError("holds no vertices", "check that it is a Wavefront OBJ file")
-    vertices = [block.vertices for block in found if len(block.vertices)]
-    points = np.concatenate([part[:, :3] for part in vertices])
-    labels = EXTRA_VALUES.get(vertices[0].shape[1], ())
-    fields = {k: np.concatenate([part[:, i] for part in vertices]) for i, k in enumerate(labels, 3)}
-    normals = np.concatenate([block.normals for block in found])
-    skeletons, outlines = [block.skeleton for block in found], [block.faces for block in found]
-    per_vertex = len(normals) == len(points) and all(block.own_normals for block in found)
-    del found, vertices
+    values, normals, corners, sizes = map(np.concatenate, zip(*parts, strict=True))
+    points = np.ascontiguousarray(values.reshape(-1, width)[:, :3])
+    fields = {key: values[i::width] for i, key in enumerate(EXTRA_VALUES.get(width, ()), 3)}
+    per_vertex = len(normals) == count and own_normals
 
     # Looking for one letter is far quicker than looking for a word.
-    extras = [v for k, v in EXTRAS.items() if any(k[-2] in s and k in s for s in skeletons)]
+    extras = [v for k, v in PARTS.items() if any(k[-2] in s and k in s for s, _ in blocks)]
     extras += ["the corners' normals"] * (len(normals) > 0 and not per_vertex)
-    notes = text.split_comments(
-        c for each in skeletons if "#" in each for c in text.COMMENT.findall(each)
+    notes = text.split_comments(c for s, _ in blocks if "#" in s for c in text.COMMENT.findall(s))
+    notes |= {"normals": normals if per_vertex else None, "fields": fields}
+    layout = cols.plain(
+        cols.DOUBLE, ObjText(blocks, normals, notes["crs"], path.absolute()), extras
     )
-    header = Header(skeletons, normals, labels, notes["crs"])
-    return Cloud.adopt(
-        points,
-        normals=normals if per_vertex else None,
-        faces=polygons.joined_triangles(outlines, points),
-        fields=fields,
-        name=str(path),
-        layout=Layout(cols.plain_columns(cols.DOUBLE), header, tuple(extras)),
-        **notes,
-    )
+    return Cloud.adopt(points, faces=cols.triangles(corners, sizes, points), layout=layout, **notes)
 
 
-def _block(line: int, block: str, size: int, before: int, width: int | None) -> Block:
-    block = block.replace("\\\n", " ") if "\\" in block else block
-    hollow, (vertices, normals) = skeleton.hollow(line, block, (VERTEX, NORMAL), size)
+def _parse(block: tuple[int, str]) -> tuple[str, Rows, np.ndarray, Rows, bool]:
+    """Its text, vertices, normals and faces, and whether each vn is that of its v."""
+    content = block[1].replace("\\\n", " ") if "\\" in block[1] else block[1]
+    vertices, normals, faces = statements.arguments(block[0], content, ("v", "vn", "f"))
     vertices.require(np.isin(vertices.counts, (3, *EXTRA_VALUES)), "is not a vertex's x, y and z")
-    listed = skeleton.values_in(FACE.split(hollow)) if "f" in hollow else ""
-    faces = skeleton.rows_of(listed.replace("/", " "), FACE, block, line, size)
-    named, sizes, own_normals = _corners(faces, listed)
-    faces.require(sizes >= 3, "is a face of fewer than three corners")
-    corners = named - 1
-    if "-" in listed:  # These count back from the last vertex so far.
-        places = (skeleton.lines_of(kind, block) for kind in (VERTEX, FACE))
-        so_far = before + np.searchsorted(next(places), next(places))
-        corners += (named < 0) * np.repeat(so_far + 1, sizes)
-    return Block(
-        hollow,
-        vertices.matrix(width or int(vertices.counts[0] if len(vertices) else 3)).copy(),
-        normals.matrix(3).copy(),
-        polygons.outlines(corners, sizes),
-        own_normals,
-    )
-
-
-def _corners(faces: text.Rows, listed: str) -> tuple[np.ndarray, np.ndarray, bool]:
-    """The vertices in v/vt/vn corners, each face's count, and whether each vn is that of its v."""
-    if "/" not in listed:
-        return faces.values, faces.counts, True
-    data = np.frombuffer(b" " + text.encode(listed), np.uint8)
-    slash = data == ord("/")
-    gap = slash | (data <= ord(" "))
-    before = np.flatnonzero(gap[:-1] & ~gap[1:])  # The byte before each number.
-    vertex = ~slash[before]
-    skips_texture = slash[before - 1]
-    normals = np.flatnonzero(~vertex & (skips_texture | ~np.roll(vertex, 1)))
-    owners = normals - 2 + skips_texture[normals]
-    sizes = np.add.reduceat(vertex, np.cumsum(faces.counts) - faces.counts, dtype=int)
-    return faces.values[vertex], sizes, np.array_equal(faces.values[normals], faces.values[owners])
+    faces.require(faces.counts >= 3, "is a face of fewer than three corners")
+    own_normals = True
+    if "/" in content:  # A corner is v/vt/vn.
+        lists = pc.split_pattern(faces.cells, "/")
+        starts, numbers = np.asarray(lists.offsets), lists.values
+        full = starts[:-1][np.diff(starts) == 3]
+        own_normals = numbers.take(full).equals(numbers.take(full + 2))
+        faces = replace(faces, cells=numbers.take(starts[:-1]))
+    return content, vertices.numeric(), normals.numeric().matrix(3), faces.numeric(), own_normals
 
 
 def write(path: Path, cloud: Cloud) -> list[str]:
-    header, own = cloud.layout.header, isinstance(cloud.layout.header, Header)
+    header, own = cloud.layout.header, isinstance(cloud.layout.header, ObjText)
     comments = [] if own else text.comment_lines(cloud.comments)
     comments += [] if own and header.crs == cloud.crs else text.crs_comments(cloud.crs)
+    keys = list(cloud.layout.fields) if own else []
+    values = [cloud.fields[key] for key in keys]
+    if cols.recoloured(cloud, own) and (colours := cloud.colours()) is not None:
+        keys, values = channel_names(cloud), list(colours.T)
+    vertices = [*cols.in_3d(cloud.points).T, *values]
     with path.open("wb") as stream:
         stream.write(text.encode("".join(f"# {comment}\n" for comment in comments)))
         if own:
-            keys, skeletons = list(header.fields), header.skeletons
-            if header.crs != cloud.crs:
-                skeletons = [CRS_LINE.sub("", each) for each in skeletons]
-            vertices = [*cloud.points.T, *(cloud.fields[key] for key in keys)]
-            normals = skeleton.turned(header.normals, cloud.layout.motion)
-            stream.writelines(skeleton.refilled(skeletons, (vertices, list(normals.T))))
+            blocks = [(_updated(s, header, cloud, path.parent), n) for s, n in header.blocks]
+            normals = list(cols.turned(header.normals, cloud.layout.motion).T)
+            stream.writelines(statements.refilled(blocks, {"v": vertices, "vn": normals}))
         else:
-            colours = cloud.colours()
-            keys = [] if colours is None else cols.colour_fields(cloud)
-            vertices = [*cols.in_3d(cloud.points).T, *(() if colours is None else colours.T)]
-            records.write_columns(stream, vertices, start="v ")
+            words.write_numbers(stream, vertices, "v")
             if cloud.normals is not None:
-                records.write_columns(stream, list(cols.in_3d(cloud.normals).T), start="vn ")
-            if (faces := cloud.faces) is not None:
-                twice = cloud.normals is not None
-                records.write_chunks(
-                    stream, len(faces), records.TEXT_CHUNK, lambda s: _faces(faces[s], twice)
-                )
+                words.write_numbers(stream, list(cols.in_3d(cloud.normals).T), "vn")
+            faces = np.empty((0, 3), int) if cloud.faces is None else cloud.faces
+
+            times = 1 if cloud.normals is None else 2  # A corner is v, or v//vn.
+
+            def corners(span: slice) -> list[words.Strings]:
+                return [words.joined([words.printed(v + 1)] * times, "//") for v in faces[span].T]
+
+            words.write_lines(stream, len(faces), lambda span: ["f", *corners(span)])
     return cols.left_out(cloud, own, keys, "normals faces CRS comments")
 
 
-def _faces(faces: np.ndarray, with_normals: bool) -> bytes:
-    corners = list(faces.T + 1)
-    if not with_normals:
-        return format_rows(corners, start="f ")
-    slashes, space = np.full(len(faces), b"//"), np.full(len(faces), b" ")
-    return format_rows(
-        [p for c in corners for p in (space, c, slashes, c)], delimiter="", start="f"
-    )
+def _updated(block: str, header: ObjText, cloud: Cloud, folder: Path) -> str:
+    """The block less a CRS that has changed, and with its material files found from `folder`."""
+
+    def moved(line: re.Match[str]) -> str:
+        whole = relocated(line[2], header.path, folder)  # One name with spaces, or several.
+        each = (relocated(name, header.path, folder) for name in line[2].split(" "))
+        return line[1] + (whole if whole != line[2] else " ".join(each))
+
+    block = CRS_LINE.sub("", block) if header.crs != cloud.crs and "#" in block else block
+    return MATERIAL_FILES.sub(moved, block) if "m" in block else block

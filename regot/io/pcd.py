@@ -5,24 +5,29 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+import lzf
 import numpy as np
 
 from regot.geometry.cloud import Cloud, Column, Station
+from regot.geometry.colour import channel_names
+from regot.geometry.poses import invert
 from regot.io import columns as cols
 from regot.io import quaternions, records, text
 from regot.io.columns import Builder, Output
-from regot.io.files import FormatError, check_holds, check_memory
+from regot.io.files import FormatError, check_holds
 
 ENCODINGS = "ascii", "binary", "binary_compressed"
 SIZES = {"F": ("4", "8"), "I": ("1", "2", "4", "8"), "U": ("1", "2", "4", "8")}
 PACKED = "blue", "green", "red", "alpha"  # The bytes of an rgb field.
-NORMALS = "normal_x", "normal_y", "normal_z"
+PCL_NORMALS = "normal_x", "normal_y", "normal_z"
 PADDING = "_"
 VIEWPOINT = ["0", "0", "0", "1", "0", "0", "0"]
+SENSOR = "# sensor <"  # Begins the comment that holds the sensor's pose, where VIEWPOINT cannot.
+LZF_RATIO = 88  # At most: the longest copy takes three bytes.
 
 
 @dataclass(frozen=True)
-class Header:
+class PcdHeader:
     encoding: str
     shape: tuple[int, int]  # Height and width.
     viewpoint: list[str]
@@ -38,9 +43,11 @@ def read(path: Path) -> Cloud:
         columns, shape, encoding = _parse(entries)
         count, offset = shape[0] * shape[1], stream.tell()
         if encoding == "ascii":
+            from regot.io.words import RowStream
+
             with text.open_text(stream) as body:
-                rows = text.RowStream(body, size, len(lines) + 1)
-                built = records.read_text(rows, columns, count)
+                rows = RowStream(body, size, len(lines) + 1)
+                built = rows.points(columns, count)
                 rows.finish()
         elif encoding == "binary":
             built = records.read_binary(path, offset, columns, count)
@@ -48,58 +55,66 @@ def read(path: Path) -> Cloud:
         else:
             built = _read_compressed(path, offset, columns, count)
     viewpoint = entries.get("VIEWPOINT", VIEWPOINT)
+    sensors = (line[len(SENSOR) : -1].split() for line in lines if line.startswith(SENSOR))
+    pose = _pose(next(sensors, viewpoint))
+    pose = pose[quaternions.PLANE] if built.points.shape[1] == 2 else pose
+    station = Station(count, pose, shape if min(shape) > 1 else None)
+    padding = {c.key: built.fields.pop(c.key) for c in columns if c.label == PADDING}
+    header = PcdHeader(encoding, shape, viewpoint, _unpack_colours(built), padding)
+    notes = (line for line in lines if ".PCD v" not in line and not line.startswith(SENSOR))
+    comments = (line[1:] for line in notes if line.startswith("#"))
+    return built.cloud(header, stations=(station,), **text.split_comments(comments))
+
+
+def _pose(viewpoint: list[str]) -> np.ndarray:
     numbers = [float(word) for word in viewpoint]
     if len(numbers) != 7 or not np.isfinite(numbers).all():
         raise FormatError("its VIEWPOINT is not seven numbers")
-    pose = quaternions.pose_of(numbers[:3], numbers[3:])
-    if built.points.shape[1] == 2:
-        pose = pose[np.ix_([0, 1, 3], [0, 1, 3])]
-    station = Station(count, pose, shape if min(shape) > 1 else None)
-    padding = {c.key: built.fields.pop(c.key) for c in columns if c.label == PADDING}
-    header = Header(encoding, shape, viewpoint, _unpack_colours(built), padding)
-    comments = (line[1:] for line in lines if line.startswith("#") and ".PCD v" not in line)
-    return built.cloud(path, header, stations=(station,), **text.split_comments(comments))
+    return quaternions.pose_of(numbers[:3], numbers[3:])
+
+
+def _viewpoint(pose: np.ndarray) -> list[str]:
+    numbers = *pose[:3, 3], *quaternions.quaternion_of(pose)
+    return [repr(float(number) + 0.0).removesuffix(".0") for number in numbers]
 
 
 def _parse(entries: dict[str, list[str]]) -> tuple[tuple[Column, ...], tuple[int, int], str]:
     labels = entries.get("FIELDS", entries.get("COLUMNS", []))
-    described = [
-        entries.get(key, [default] * len(labels))
-        for key, default in (("TYPE", "F"), ("SIZE", "4"), ("COUNT", "1"))
-    ]
+    defaults = {"TYPE": "F", "SIZE": "4", "COUNT": "1"}
+    described = [entries.get(key, [default] * len(labels)) for key, default in defaults.items()]
     if not labels or any(len(entry) != len(labels) for entry in described):
         raise FormatError("its FIELDS, SIZE, TYPE and COUNT lines do not agree")
     dtypes = []
     for label, kind, size, count in zip(labels, *described, strict=True):
-        if size not in SIZES.get(kind.upper(), ()) or not count.isdecimal() or not int(count):
+        if size not in SIZES.get(kind.upper(), ()) or not count.isdecimal():
             raise FormatError(f"its field {label} has TYPE {kind}, SIZE {size} and COUNT {count}")
         dtypes.append((f"<{kind.lower()}{size}", () if int(count) == 1 else (int(count),)))
+    held = [i for i, (_, shape) in enumerate(dtypes) if shape != (0,)]  # Ouster pads with COUNT 0.
+    labels, dtypes = [labels[i] for i in held], [dtypes[i] for i in held]
     sizes = {k: "".join(entries[k]) for k in ("WIDTH", "HEIGHT", "POINTS") if k in entries}
     if not all(map(str.isdecimal, sizes.values())) or not {"WIDTH", "POINTS"} & set(sizes):
         raise FormatError("its WIDTH, HEIGHT and POINTS are not counts")
     height, width = int(sizes.get("HEIGHT", 1)), int(sizes.get("WIDTH") or sizes["POINTS"])
     if int(sizes.get("POINTS", height * width)) != height * width:
-        raise FormatError(
-            f"declares {int(sizes['POINTS']):,} points in {height:,} rows of {width:,}"
-        )
+        raise FormatError(f"declares {sizes['POINTS']} points in {height} rows of {width}")
     if (encoding := " ".join(entries["DATA"]).lower()) not in ENCODINGS:
         raise FormatError(f"its DATA is {encoding[:20]!r}", f"save it as {' or '.join(ENCODINGS)}")
     return cols.identify(labels, dtypes), (height, width), encoding
 
 
 def _read_compressed(path: Path, offset: int, columns: tuple[Column, ...], count: int) -> Builder:
-    from regot.io import lzf
-
-    stored, size = map(int, records.read_into(path, offset, np.empty(2, "<u4")))
+    stored, size = map(int, np.fromfile(path, "<u4", 2, offset=offset))
     check_holds(count, "points", stored, path.stat().st_size - offset - 8)
-    check_holds(count, "points", size, stored * lzf.MAX_RATIO)
+    check_holds(count, "points", size, stored * LZF_RATIO)
     ends = np.cumsum([0, *(count * column.dtype.itemsize for column in columns)])
     if size != ends[-1]:
         raise FormatError(f"declares {count:,} points, which its compressed data do not match")
-    check_memory(count, 24 + 2 * size // max(count, 1))
-    data = lzf.decompress(records.read_into(path, offset + 8, np.empty(stored, np.uint8)), size)
+    data = lzf.decompress(np.fromfile(path, "u1", stored, offset=offset + 8), size)
+    if data is None or len(data) != size:
+        raise FormatError("its compressed points are damaged")
     fields = zip(columns, ends, strict=False)  # Each field's values lie together.
-    return Builder(columns, count).fill(np.frombuffer(data, c.dtype, count, at) for c, at in fields)
+    parts = [np.frombuffer(data, column.dtype, count, at) for column, at in fields]
+    return Builder(columns, count).fill(parts)
 
 
 def _unpack_colours(built: Builder) -> Column | None:
@@ -115,28 +130,30 @@ def _unpack_colours(built: Builder) -> Column | None:
 
 
 def write(path: Path, cloud: Cloud) -> list[str]:
-    own = isinstance(cloud.layout.header, Header)
-    cloud, lost = (cloud, []) if own else cols.with_byte_colours(cloud)
+    own = isinstance(cloud.layout.header, PcdHeader)
+    cloud, lost = cols.in_colour_depth(cloud, own)
     station = cloud.stations[0] if len(cloud.stations) == 1 else Station(len(cloud), np.eye(4))
     header = cloud.layout.header
     if not own:
-        header = Header("binary", station.grid or (1, len(cloud)), [], None, {})
-    viewpoint = header.viewpoint
-    if not own or cloud.layout.motion is not None:
-        pose = quaternions.in_space(station.pose)
-        numbers = (*pose[:3, 3], *quaternions.quaternion_of(pose))
-        viewpoint = [repr(float(number)).removesuffix(".0") for number in numbers]
+        header = PcdHeader("binary", station.grid or (1, len(cloud)), VIEWPOINT, None, {})
+    # Some programs move the points by VIEWPOINT and some do not. Each must see them move once.
+    viewpoint, view = header.viewpoint, _pose(header.viewpoint)
+    if cloud.layout.motion is not None and not np.array_equal(view, np.eye(4)):
+        motion = quaternions.in_space(cloud.layout.motion)
+        viewpoint = _viewpoint(view := motion @ view @ invert(motion))
 
     packed, hidden = _pack_colours(cloud, header, own)
     coordinates = cols.coordinate_type(cloud, header.encoding == "ascii")
     fields = {key: v for key, v in cloud.fields.items() if key not in hidden}
-    found = cols.outputs(cloud, own, coordinates, NORMALS, fields | packed | header.padding)
+    found = cols.outputs(cloud, own, coordinates, PCL_NORMALS, fields | packed | header.padding)
     columns = cols.as_words(cols.numeric(found))
     size = len(cloud) * records.pack(columns, slice(0)).itemsize
     too_long = header.encoding == "binary_compressed" and size > 4 * 10**9  # For its 32-bit sizes.
     encoding = "binary" if too_long else header.encoding
     comments = [*text.comment_lines(cloud.comments), *text.crs_comments(cloud.crs)]
     lines = [f"# {line}" for line in (".PCD v0.7 - Point Cloud Data file format", *comments)]
+    if not np.array_equal(sensor := quaternions.in_space(station.pose), view):
+        lines.append(f"{SENSOR}{' '.join(_viewpoint(sensor))}>")
     entries = {
         "VERSION": ["0.7"],
         "FIELDS": [c.label for c in columns],
@@ -153,9 +170,11 @@ def write(path: Path, cloud: Cloud) -> list[str]:
     with path.open("wb") as stream:
         stream.write(text.encode("\n".join(lines) + "\n"))
         if encoding == "ascii":
-            records.write_text(stream, cols.scalars(columns))
+            from regot.io.words import write_numbers
+
+            write_numbers(stream, [np.asarray(c.values, c.dtype) for c in cols.scalars(columns)])
         elif encoding == "binary":
-            records.write_binary(stream, cloud.points, columns)
+            records.write_binary(stream, columns)
         else:
             _write_compressed(stream, columns, size)
     holds = "normals CRS comments" + " poses grid" * (len(cloud.stations) == 1)
@@ -163,12 +182,14 @@ def write(path: Path, cloud: Cloud) -> list[str]:
 
 
 def _pack_colours(
-    cloud: Cloud, header: Header, own: bool
+    cloud: Cloud, header: PcdHeader, own: bool
 ) -> tuple[dict[str, np.ndarray], list[str]]:
     """The one field that PCL takes for colour, and the fields that went into it."""
-    keys = cols.colour_fields(cloud)[::-1] + ["alpha"] * ("alpha" in cloud.fields)
+    keys = channel_names(cloud)[::-1]
+    keys += ["alpha"] * ("alpha" in cloud.fields and cloud.fields["alpha"].dtype == np.uint8)
     is_bytes = len(keys) > 2 and all(cloud.fields[key].dtype == np.uint8 for key in keys)
-    if not is_bytes or (own and header.packed is None) or {"rgb", "rgba"} & set(cloud.fields):
+    apart = header.packed is None and not cols.recoloured(cloud, own)
+    if not is_bytes or apart or {"rgb", "rgba"} & set(cloud.fields):
         return {}, []
     packed = np.zeros((len(cloud), 4), np.uint8)
     for place, key in enumerate(keys):
@@ -180,16 +201,15 @@ def _pack_colours(
 
 
 def _write_compressed(stream: BinaryIO, columns: list[Output], size: int) -> None:
-    from regot.io import lzf
-
     start = stream.tell()
     stream.write(bytes(8))
     for column in columns:
 
-        def encode(span: slice, column: Output = column) -> memoryview:
-            return lzf.compress(records.pack([column], span).view(np.uint8)).data
+        def encode(span: slice, column: Output = column) -> bytes:
+            data = records.pack([column], span).tobytes()
+            return lzf.compress(data, len(data) * 17 // 16 + 16)  # Pieces can simply be joined.
 
-        records.write_chunks(stream, len(column.values), 4 * cols.CHUNK, encode)
+        records.write_chunks(stream, len(column.values), encode)
     stored = stream.tell() - start - 8
     stream.seek(start)
     stream.write(struct.pack("<II", stored, size))

@@ -1,22 +1,25 @@
 """The elements of a PLY file whose rows may hold lists: faces, strips, grids, cameras."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from regot.geometry.poses import move, scale_of
-from regot.io.columns import CHUNK, DOUBLE
-from regot.io.files import FormatError, check_holds
-from regot.io.polygons import ranges
-from regot.io.text import Rows, RowStream, decode, encode
+from regot.geometry.polygons import ranges
+from regot.io import records
+from regot.io.columns import CHUNK, DOUBLE, holds_exactly
+from regot.io.files import FormatError
 
-# Triples of properties that move with the vertices.
-POSITIONS = [("view_px", "view_py", "view_pz"), ("x", "y", "z")]
-DIRECTIONS = [("nx", "ny", "nz"), *[tuple(f"{a}_axis{b}" for b in "xyz") for a in "xyz"]]
-SPECULATED_ROWS = 64  # Equal rows in a row, after which the rest of a chunk is guessed equal too.
+if TYPE_CHECKING:
+    from regot.io.words import RowStream
+
+WINDOW = 16 * CHUNK  # Bytes.
+SPECULATED_ROWS = 64  # Equal rows in a row, after which the rest of a window is guessed equal too.
+
+Types = Sequence[tuple[np.dtype, np.dtype | None]]  # Of each property, and of a list's length.
+Values = tuple[np.ndarray, np.ndarray | None]  # End to end; and for a list, the rows' lengths.
 
 
 class Property(NamedTuple):
@@ -31,143 +34,123 @@ class Element:
     name: str
     count: int
     properties: list[Property] = field(default_factory=list)
-    pieces: list[bytes] = field(default_factory=list)  # Its rows, as the file has them.
+    columns: list[Values] = field(default_factory=list)
 
 
-class Piece:
-    """Some rows of an element, and where each property lies in them. Text is held as doubles."""
-
-    def __init__(self, element: Element, data: bytes | bytearray, starts: np.ndarray, text: bool):
-        self.data = data
-        self.places: dict[str, tuple[np.dtype, np.ndarray, np.ndarray | None]] = {}
-        for name, dtype, length_type, _ in element.properties:
-            dtype, lengths = DOUBLE if text else dtype, None
-            if length_type is not None:
-                length_type = DOUBLE if text else length_type
-                found = self._view(length_type)[starts.clip(0, len(data) - length_type.itemsize)]
-                lengths = np.where(found >= 0, np.minimum(found, np.int64(len(data))), len(data))
-                lengths, starts = lengths.astype(np.int64), starts + length_type.itemsize
-            self.places[name] = dtype, starts, lengths
-            starts = starts + dtype.itemsize * (1 if lengths is None else lengths)
-        self.ends = starts
-
-    def _view(self, dtype: np.dtype) -> np.ndarray:
-        """A value of `dtype` at every byte."""
-        return np.ndarray(max(len(self.data) - dtype.itemsize + 1, 0), dtype, self.data, 0, (1,))
-
-    def values(self, name: str) -> np.ndarray:
-        """A property's values; those of a list end to end."""
-        dtype, starts, lengths = self.places[name]
-        if lengths is None:
-            return self._view(dtype)[starts]
-        if (lengths == lengths[0]).all():
-            row = np.dtype((np.void, int(lengths[0]) * dtype.itemsize))
-            return self._view(row)[starts].view(dtype) if lengths[0] else np.empty(0, dtype)
-        within = ranges(np.zeros_like(lengths), lengths)
-        return self._view(dtype)[np.repeat(starts, lengths) + within * dtype.itemsize]
-
-    def lengths(self, name: str) -> np.ndarray:
-        lengths = self.places[name][2]
-        if lengths is None:
-            raise FormatError(f"its {name} is not a list")
-        return lengths
-
-    def move(self, triple: tuple[str, ...], pose: np.ndarray) -> None:
-        vectors = np.column_stack([self.values(name) for name in triple]).astype(float)
-        if triple in POSITIONS:
-            vectors = move(vectors, pose)
-        else:
-            vectors = vectors @ pose[:3, :3].T / scale_of(pose)
-        for name, values in zip(triple, vectors.T, strict=True):
-            dtype, starts, _ = self.places[name]
-            self._view(dtype)[starts] = values
-
-
-def read_binary_rows(stream: BinaryIO, element: Element, size: int) -> Iterator[Piece]:
-    """Reads the element into `element.pieces`, yielding each piece."""
-    least = sum((p.length_type or p.dtype).itemsize for p in element.properties)
-    check_holds(element.count, f"{element.name} rows", element.count * least, size - stream.tell())
-    left, wanted = element.count if least else 0, 16 * CHUNK
+def read_element(source: "BinaryIO | RowStream", element: Element) -> None:
+    """Fill in the element's columns. Text is taken apart as the doubles that it spells."""
+    binary: Any = source if hasattr(source, "seek") else None
+    text: Any = source
+    types = [(p.dtype, p.length_type) for p in element.properties]
+    types = types if binary else [(DOUBLE, each and DOUBLE) for _, each in types]
+    parts = [_columns(types, b"", np.empty(0, int))]
+    left, wanted = element.count if types else 0, WINDOW
     while left:
-        at = stream.tell()
-        data = stream.read(wanted)
-        starts = _row_starts(element, data, left)
+        data = binary.read(wanted) if binary else text.peek(wanted // 8).values.tobytes()
+        starts = _row_starts(types, data, left)
         if len(starts) == 1 and len(data) < wanted:
             raise FormatError(f"is cut short within its {element.count:,} {element.name} rows")
-        stream.seek(at + int(starts[-1]))
-        if len(starts) == 1:
-            wanted *= 4
+        binary.seek(starts[-1] - len(data), 1) if binary else text.skip(starts[-1] // 8)
+        parts.append(_columns(types, data, starts[:-1]))
+        left, wanted = left - len(starts) + 1, wanted * (4 if len(starts) == 1 else 1)
+    for p, pieces in zip(element.properties, zip(*parts, strict=True), strict=True):
+        values = np.concatenate([values for values, _ in pieces])
+        if not binary and p.dtype.kind != "f":
+            if not holds_exactly(values, p.dtype):
+                raise FormatError(f"has a {element.name} whose {p.name} is no {p.dtype.name}")
+            values = values.astype(p.dtype)
+        lengths = p.length_type and np.concatenate([lengths for _, lengths in pieces], dtype="i4")
+        element.columns.append((values, lengths))
+
+
+def _at_every_byte(data: Any, dtype: Any) -> np.ndarray:
+    return np.ndarray(max(len(data) - np.dtype(dtype).itemsize + 1, 0), dtype, data, 0, (1,))
+
+
+def _places(starts: np.ndarray, lengths: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    return np.repeat(starts, lengths) + ranges(np.zeros_like(lengths), lengths) * dtype.itemsize
+
+
+def _columns(types: Types, data: bytes, starts: np.ndarray) -> list[Values]:
+    found: list[Values] = []
+    for dtype, length_type in types:
+        if length_type is None:
+            found.append((_at_every_byte(data, dtype)[starts], None))
+            starts = starts + dtype.itemsize
             continue
-        element.pieces.append(data[: starts[-1]])
-        left -= len(starts) - 1
-        yield Piece(element, element.pieces[-1], starts[:-1], text=False)
+        lengths = _at_every_byte(data, length_type)[starts].astype(int)
+        starts = starts + length_type.itemsize
+        if len(lengths) and lengths.min() == lengths.max() > 0:
+            values = _at_every_byte(data, f"V{lengths[0] * dtype.itemsize}")[starts].view(dtype)
+        else:
+            values = _at_every_byte(data, dtype)[_places(starts, lengths, dtype)]
+        found.append((values, lengths))
+        starts = starts + lengths * dtype.itemsize
+    return found
 
 
-def _row_starts(element: Element, data: bytes | bytearray, limit: int) -> np.ndarray:
+def _row_starts(types: Types, data: bytes, limit: int) -> np.ndarray:
     """Where each whole row of `data` starts, up to `limit` rows, and where the last ends."""
-    steps = [(p.dtype.itemsize, _length_reader(p.length_type)) for p in element.properties]
-    starts, at = [0], 0
+    steps = [
+        (t.itemsize, n and struct.Struct(n.str[0].replace("|", "<") + n.char), n) for t, n in types
+    ]
+    starts, at, first = [0], 0, []  # The first row's lengths: their places, types and values.
     while len(starts) <= limit:
-        for size, length in steps:
-            if length is None:
+        for size, reader, length_type in steps:
+            if reader is None:
                 at += size
-            elif at + length.size <= len(data):
-                at += length.size + size * length.unpack_from(data, at)[0]
-            else:
+            elif at + reader.size > len(data):
                 at = len(data) + 1
+            elif (length := reader.unpack_from(data, at)[0]) >= 0 and not length % 1:
+                first += [(at, length_type, length)] if len(starts) == 1 else []
+                at += reader.size + size * int(length)
+            else:
+                raise FormatError(f"has a list of {length} values")
         if at > len(data):
             break
         starts.append(at)
         if len(starts) == SPECULATED_ROWS:
             guess = np.arange(min(len(data) // starts[1], limit) + 1) * starts[1]
-            if (Piece(element, data, guess[:-1], text=False).ends == guess[1:]).all():
+            if all((_at_every_byte(data, t)[guess[:-1] + i] == n).all() for i, t, n in first):
                 return guess
     return np.array(starts)
 
 
-def _length_reader(dtype: np.dtype | None) -> struct.Struct | None:
-    if dtype is None:
-        return None
-    return struct.Struct((">" if dtype.str[0] == ">" else "<") + "BHI"[dtype.itemsize // 2])
+def write_element(stream: BinaryIO, element: Element, text: bool) -> None:
+    types = [(p.dtype, p.length_type) for p in element.properties]
+    every = np.arange(element.count + 1 if element.columns else 0)
+    ends = [every if n is None else np.r_[0, np.cumsum(n)] for _, n in element.columns]
+
+    def encode(span: slice) -> Any:
+        pairs = zip(element.columns, ends, strict=True)
+        part = [
+            (v[e[span.start] : e[span.stop]], n if n is None else n[span]) for (v, n), e in pairs
+        ]
+        return _spelled(part) if text else _packed(types, part, span.stop - span.start)
+
+    records.write_chunks(stream, len(every) - 1, encode)
 
 
-def read_text_rows(stream: RowStream, element: Element) -> Iterator[Piece]:
-    for rows in stream.take(element.count if element.properties else 0, f"{element.name} rows"):
-        element.pieces.append(encode(rows.text()))
-        yield _text_piece(element, rows)
+def _spelled(columns: Sequence[Values]) -> memoryview:
+    from regot.io import words
+
+    cells = []
+    for values, lengths in columns:
+        cells.append(words.printed(values))
+        if lengths is not None:
+            items = words.joined([words.printed(lengths), words.in_runs(cells[-1], lengths)], " ")
+            cells[-1] = words.pc.ascii_rtrim_whitespace(items)
+    return words.as_bytes(words.joined([words.joined(cells, " "), "\n"]))
 
 
-def _text_piece(element: Element, rows: Rows) -> Piece:
-    ends = np.cumsum(rows.counts, dtype=np.int64) * 8
-    piece = Piece(element, bytearray(rows.values.data), ends - rows.counts * 8, text=True)
-    rows.require(piece.ends == ends, f"is not a {element.name} as the header describes it")
-    return piece
-
-
-def triples(element: Element) -> list[tuple[str, ...]]:
-    present = {p.name for p in element.properties if p.dtype.kind == "f" and not p.length_type}
-    return [triple for triple in (*POSITIONS, *DIRECTIONS) if present.issuperset(triple)]
-
-
-def moved_pieces(element: Element, pose: np.ndarray | None, text: bool) -> Iterator[bytes]:
-    """The element's rows, unchanged but for the positions and directions in them."""
-    moving = triples(element)
-    for data in element.pieces:
-        if pose is None or len(pose) != 4 or not moving:
-            yield data
-            continue
-        if text:
-            rows = Rows.parse(decode(data), len(data), int)
-            piece = _text_piece(element, rows)
-        else:
-            starts = _row_starts(element, data, element.count)[:-1]
-            piece = Piece(element, bytearray(data), starts, text=False)
-        for triple in moving:
-            piece.move(triple, pose)
-        if not text:
-            yield bytes(piece.data)
-            continue
-        words = np.array(data.split(), object)
-        for name in (name for triple in moving for name in triple):
-            words[piece.places[name][1] // 8] = piece.values(name).astype("S")
-        yield b"".join(b" ".join(row) + b"\n" for row in np.split(words, piece.ends[:-1] // 8))
+def _packed(types: Types, columns: Sequence[Values], count: int) -> np.ndarray:
+    runs = list[Any]()  # A list is two: its lengths, and its values.
+    for (dtype, length_type), (values, lengths) in zip(types, columns, strict=True):
+        runs += [] if lengths is None else [(length_type, lengths, np.ones(count, int))]
+        runs.append((dtype, values, np.ones(count, int) if lengths is None else lengths))
+    sizes = np.array([lengths * np.dtype(dtype).itemsize for dtype, _, lengths in runs])
+    starts = (np.cumsum(sizes.T).reshape(count, -1) - sizes.T).T
+    data = np.empty(sizes.sum(), np.uint8)
+    for (dtype, values, lengths), places in zip(runs, starts, strict=True):
+        _at_every_byte(data, dtype)[_places(places, lengths, np.dtype(dtype))] = values
+    return data

@@ -18,7 +18,7 @@ from benchmarks.measure import Row, timed
 
 import regot
 from regot.compute import libraries
-from regot.io.digits import format_rows
+from regot.io.words import write_numbers
 
 CLOUDS = ".ply", ".pcd", ".xyz", ".pts", ".csv", ".las", ".laz", ".e57", ".bin", ".npy", ".ptx"
 MESHES = ".obj", ".off", ".stl", ".glb"
@@ -37,8 +37,6 @@ def rows(quick: bool) -> Iterator[Row]:
 
 
 def _rows(count: int, extensions: tuple[str, ...]) -> Iterator[Row]:
-    import regot.compute.jit
-
     rng = np.random.default_rng(0)
     walk = np.cumsum(rng.normal(scale=0.05, size=(count, 3)), axis=0)  # Near in turn, as scans are.
     for extension in extensions:
@@ -146,7 +144,7 @@ def _write_ptx(path: Path, points: np.ndarray) -> None:
     with path.open("wb") as stream:
         stream.write(f"1\n{len(points)}\n0 0 0\n".encode())
         for matrix in (np.eye(3), np.eye(4), *np.array_split(points, len(points) // 10_000)):
-            stream.write(format_rows(list(matrix.T)))
+            write_numbers(stream, list(matrix.T))
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ import pytest
 
 import regot
 from regot import Cloud, RegotError
+from regot.geometry.spacing import spacing
 from regot.io import as_cloud
-from regot.io.describe import spacing
 
 
 def test_a_cloud_owns_its_arrays_and_is_known_by_identity():

@@ -4,14 +4,13 @@ import json
 import os
 import subprocess
 import sys
-import tracemalloc
 
 import numpy as np
 import pytest
 
 import regot
 from regot import RegotError
-from regot.io import atomic, check_writable, files, read_transform, write_transform
+from regot.io import atomic, check_writable, read_transform, write_transform
 
 POSE = np.array([[0.6, -0.8, 0, 1.5], [0.8, 0.6, 0, 2], [0, 0, 1, -3], [0, 0, 0, 1]])
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files and limits")
@@ -34,19 +33,6 @@ def test_a_file_that_is_no_cloud_is_named_with_the_cause(tmp_path, name, content
         (tmp_path / name).write_bytes(content)
     with pytest.raises(RegotError, match=f"{name}: .*{message}"):
         regot.read(tmp_path / name)
-
-
-@pytest.mark.parametrize("suffix", [".ply", ".las", ".laz", ".xyz"])
-def test_a_cloud_too_large_for_memory_is_refused_before_it_is_read(tmp_path, monkeypatch, suffix):
-    regot.write(path := tmp_path / f"a{suffix}", np.zeros((300_000, 3)))
-    monkeypatch.setattr(files, "UNCHECKED_BYTES", 0)
-    monkeypatch.setattr(files, "_memory", lambda: 1e6)
-    tracemalloc.start()
-    with pytest.raises(RegotError, match="GB of memory"):
-        regot.read(path)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 300_000 * 24 / 2
 
 
 def test_outputs_that_cannot_be_written_are_refused_early(tmp_path):

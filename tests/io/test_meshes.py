@@ -6,8 +6,8 @@ import pytest
 
 import regot
 from regot import Cloud, RegotError
+from regot.geometry.polygons import polygon_triangles
 from regot.geometry.poses import compose
-from regot.io import polygons
 
 QUARTER = compose(np.array([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]]), np.array([10.0, 0, 0]))
 OBJ = """# a part
@@ -95,8 +95,8 @@ def test_the_triangles_of_a_concave_face_cover_just_its_area(corners):
         ring = rng.uniform(0.1, 1, corners) * np.exp(1j * angles)
         frame = np.linalg.qr(rng.normal(size=(3, 3)))[0][:2]
         points = np.column_stack([ring.real, ring.imag]) @ frame
-        outline = polygons.outlines(np.arange(corners), np.array([corners]))
-        a, b, c = points[polygons.joined_triangles([outline], points).T]
+        a, b, c = points[polygon_triangles(np.arange(corners), np.array([corners]), points).T]
+        assert np.cross(b - a, c - a).sum(axis=0) @ np.cross(*frame) > 0  # Its winding is kept.
         area = (ring.conj() * np.roll(ring, -1)).imag.sum()
         assert np.linalg.norm(np.cross(b - a, c - a), axis=1).sum() == pytest.approx(area)
 
@@ -138,8 +138,9 @@ def test_glb_places_its_nodes_and_keeps_its_scene(open3d, tmp_path):
     ("changes", "message"),
     [
         ({"nodes": [{"children": [0]}]}, "a node twice"),
-        ({"extensionsRequired": ["KHR_draco_mesh_compression"]}, "compressed"),
-        ({"buffers": [{"uri": "other.bin"}]}, "outside buffers"),
+        ({"extensionsRequired": ["EXT_meshopt_compression"]}, "meshopt"),
+        ({"nodes": [{"mesh": 0, "extensions": {"EXT_mesh_gpu_instancing": {}}}]}, "instancing"),
+        ({"buffers": [{"uri": "other.bin"}]}, "other.bin; put that file beside it"),
         ({"nodes": [7]}, "damaged"),
     ],
 )

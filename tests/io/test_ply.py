@@ -125,3 +125,12 @@ def test_awkward_fields_are_renamed_converted_or_named(tmp_path, caplog):
     assert list(back) == ["two_words", "x_2", "pair_0", "pair_1", "red", "green", "blue"]
     assert back["green"].tolist() == [51, 0]
     assert "long, note" in caplog.text
+
+
+@pytest.mark.parametrize("between", [" ", "\n"])
+def test_text_is_a_stream_of_values_whatever_its_lines(tmp_path, between):
+    header = ["ply", "format ascii 1.0", "element vertex 3", *XYZ, "element face 1"]
+    header += ["property list uchar int vertex_indices", "end_header", ""]
+    (path := tmp_path / "a.ply").write_text("\n".join(header) + between.join("1000100013012"))
+    cloud = regot.read(path)
+    assert np.array_equal(cloud.points, np.eye(3)) and cloud.faces.tolist() == [[0, 1, 2]]

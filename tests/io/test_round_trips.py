@@ -19,7 +19,9 @@ SINGLE = ".bin", ".stl", ".glb"
 WKT = 'LOCAL_CS["site grid",UNIT["metre",1]]'
 
 
-@pytest.fixture(params=[suffix for suffix in WRITABLE if suffix not in (".txt", ".asc")])
+@pytest.fixture(
+    params=[suffix for suffix in WRITABLE if suffix not in (".txt", ".asc", ".xyzn", ".xyzrgb")]
+)
 def path(request, tmp_path):
     if request.param == ".e57":
         pytest.importorskip("pye57")
@@ -118,7 +120,7 @@ def test_points_that_are_not_finite_keep_their_rows(path, caplog):
         return
     regot.write(path, cloud)
     if path.suffix in (".las", ".laz"):
-        assert "1 points that are not finite" in caplog.text
+        assert "1 points that are missing" in caplog.text
         points = np.delete(points, 4, axis=0)
     np.testing.assert_allclose(regot.read(path).points, points)
 

@@ -8,7 +8,6 @@ import pytest
 import regot
 from regot import RegotError
 from regot.geometry.poses import compose, move
-from regot.io import quaternions
 
 QUARTER = compose(np.array([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]]), np.array([10.0, 0, 0]))
 PCD = """VERSION 0.7
@@ -38,19 +37,7 @@ PTX = f"1\n2\n{FRAME}0 1 0 0\n-1 0 0 0\n0 0 1 0\n10 0 0 1\n1 2 3 0.5 1 2 3\n0 0 
 PTX += f"1\n1\n{FRAME}1 0 0 0\n0 1 0 0\n0 0 1 0\n0 0 0 1\n4 5 6 0.25 4 5 6\n"
 
 
-def test_quaternions_agree_with_scipy():
-    from scipy.spatial.transform import Rotation
-
-    for rotation in Rotation.from_quat(
-        [*np.random.default_rng(0).normal(size=(20, 4)), *np.eye(4)]
-    ):
-        pose = quaternions.pose_of([0, 0, 0], np.roll(rotation.as_quat(), 1))
-        np.testing.assert_allclose(pose[:3, :3], rotation.as_matrix(), atol=1e-14)
-        again = quaternions.pose_of([0, 0, 0], quaternions.quaternion_of(pose))
-        np.testing.assert_allclose(again, pose, atol=1e-14)
-
-
-def test_pcd_keeps_its_rows_and_fields_and_turns_its_viewpoint(tmp_path):
+def test_pcd_keeps_its_rows_and_fields_and_moves_its_sensor(tmp_path):
     (path := tmp_path / "a.pcd").write_text(PCD)
     cloud = regot.read(path)
     assert [cloud.fields[name][0] for name in ("red", "green", "blue")] == [1, 2, 3]
@@ -174,3 +161,18 @@ def test_bin_takes_other_layouts_by_name_and_refuses_other_content(tmp_path):
         path.write_bytes(content)
         with pytest.raises(RegotError, match="single-precision"):
             regot.read(path)
+
+
+def test_pcd_padding_of_no_length_takes_no_room(tmp_path):
+    head = "FIELDS x y z _ ring\nSIZE 4 4 4 1 1\nTYPE F F F U U\nCOUNT 1 1 1 0 1\nPOINTS 1\n"
+    for data in (b"ascii\n1 2 3 7\n", b"binary\n" + np.array([1, 2, 3], "<f4").tobytes() + b"\7"):
+        (path := tmp_path / "a.pcd").write_bytes(head.encode() + b"DATA " + data)
+        cloud = regot.read(path)
+        assert (cloud.points.tolist(), cloud.fields["ring"].tolist()) == ([[1, 2, 3]], [7])
+
+
+def test_the_last_three_of_ten_ptx_columns_are_normals_and_turn(ptx):
+    ptx.write_text(
+        PTX.replace("0.5 1 2 3", "0.5 1 2 3 1 0 0").replace("25 4 5 6", "25 4 5 6 1 0 0")
+    )
+    assert regot.read(ptx).normals.tolist() == [[0, 1, 0], [0, 0, 0], [1, 0, 0]]
