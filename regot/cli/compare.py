@@ -20,7 +20,8 @@ def compare(
     ],
     shared: running.Shared,
     matchers: Annotated[
-        str | None, Option(metavar="A,B", help="Some of nn, ot, swgg, gaussian, auto; or else all.")
+        str | None,
+        Option(metavar="A,B", help="Some of nn, ot, swgg, gaussian, sinkhorn, auto; or else all."),
     ] = None,
     trials: Annotated[
         int | None, Option(min=1, metavar="N", help="Of each shape (5 by default) or pair (1).")

@@ -7,11 +7,30 @@ from regot.matchers.base import Matcher, Matches
 from regot.matchers.exact import Exact
 from regot.matchers.gaussian import Gaussian
 from regot.matchers.nearest import Nearest
+from regot.matchers.sinkhorn import Sinkhorn
 from regot.matchers.sliced import Sliced
+from regot.matchers.solver import Solver
 
-__all__ = ["NAMES", "Exact", "Gaussian", "Matcher", "Matches", "Nearest", "Sliced", "as_matcher"]
+__all__ = [
+    "NAMES",
+    "Exact",
+    "Gaussian",
+    "Matcher",
+    "Matches",
+    "Nearest",
+    "Sinkhorn",
+    "Sliced",
+    "Solver",
+    "as_matcher",
+]
 
-NAMES: dict[str, Any] = {"nn": Nearest, "ot": Exact, "swgg": Sliced, "gaussian": Gaussian}
+NAMES: dict[str, Any] = {
+    "nn": Nearest,
+    "ot": Exact,
+    "swgg": Sliced,
+    "gaussian": Gaussian,
+    "sinkhorn": Sinkhorn,
+}
 
 
 def as_matcher(matcher: str | Matcher) -> Matcher:

@@ -27,8 +27,9 @@ Match = Callable[[np.ndarray], Matches]
 
 @runtime_checkable
 class Matcher(Protocol):
-    """It may also have `takes_meshes = True`, to get a target's faces and not samples of them; and
-    `within(reach)`, which returns a matcher that need not look farther than that."""
+    """It may also have `takes_meshes = True`, to get a target's faces and not samples of them;
+    `within(reach)`, which returns a matcher that need not look farther than that; and
+    `on_shared_part = True`, to be bound by `align` to the points that the clouds share as well."""
 
     def bind(self, source: Cloud, target: Cloud, rng: np.random.Generator) -> Match:
         """Prepare one run, and return the function from a pose of the source to its matches."""

@@ -1,6 +1,7 @@
 """Matching by the affine Monge map between the two clouds' HD-Gaussian models."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,6 +17,7 @@ class Gaussian:
     """
 
     dim: int | str | None = None
+    on_shared_part: ClassVar[bool] = True
 
     def bind(self, source: Cloud, target: Cloud, rng: np.random.Generator) -> Match:
         own, theirs = self._fit(source), self._fit(target)

@@ -21,6 +21,7 @@ WORTH_A_THREAD = 8000  # Points in a tree that takes longer to build than a thre
 class Nearest:
     reach: float = inf  # In the working frame. Beyond it, a match is merely some far point.
     takes_meshes: ClassVar[bool] = True
+    on_shared_part: ClassVar[bool] = True
 
     def within(self, reach: float) -> "Nearest":
         return replace(self, reach=min(reach, self.reach))

@@ -1,7 +1,7 @@
 """Matching by the min-SWGG plan: sort both clouds along the best of many directions."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class Sliced:
     """`directions` is how many to draw, once per run, or an (L, d) array in the target's axes."""
 
     directions: Any = DIRECTIONS
+    on_shared_part: ClassVar[bool] = True
 
     def bind(self, source: Cloud, target: Cloud, rng: np.random.Generator) -> Match:
         directions = checked_directions(self.directions, target.dim, rng)

@@ -34,25 +34,25 @@ class ExactPlan(Plan):
 def exact(x: Any, y: Any, a: Any = None, b: Any = None, mass: float = 1.0) -> ExactPlan:
     """The cheapest plan from x, (n, d), to y, (m, d), that moves the share `mass` of each."""
     x, y, a, b = checked_measures(x, y, a, b)
-    solver = ExactSolver(x, y, a, b, checked_mass(mass))
-    rows, cols, moved = solver.solve(np.eye(x.shape[1] + 1))
+    solver = ExactSolver(x, y, a, b)
+    rows, cols, moved = solver.solve(np.eye(x.shape[1] + 1), checked_mass(mass))
     gaps = x[rows] - y[cols]
     cost = float(np.einsum("i,ij,ij->", moved, gaps, gaps))
     return ExactPlan(rows, cols, moved, cost, *solver.potentials())
 
 
-def checked_mass(mass: Any) -> float:
+def checked_mass(mass: Any, otherwise: str = "") -> float:
     if not (isinstance(mass, Real) and 0 < float(mass) <= 1):
-        raise RegotError(f"mass: {mass!r} is not a share; give a number above 0 and at most 1")
+        raise RegotError(
+            f"mass: {mass!r} is not a share; give a number above 0 and at most 1{otherwise}"
+        )
     return float(mass)
 
 
 class ExactSolver:
     """Transport between two checked measures, for one pose of the first after another."""
 
-    def __init__(
-        self, x: np.ndarray, y: np.ndarray, a: np.ndarray, b: np.ndarray, mass: float
-    ) -> None:
+    def __init__(self, x: np.ndarray, y: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
         if not is_within_limits(len(x), len(y), x.shape[1]):
             raise RegotError(
                 f"exact transport: {len(x):,} by {len(y):,} points in {x.shape[1]}-D are past its "
@@ -61,19 +61,21 @@ class ExactSolver:
             )
         self._x, self._y = x, y
         self._total = UNITS - UNITS % (len(x) * len(y))  # Uniform weights divide it.
-        self._unmoved = self._total - max(round(mass * self._total), 1)
         self._source, self._rows, self._source_mean = arranged(x, _whole(a, self._total))
         self._target, self._cols, self._target_mean = arranged(y, _whole(b, self._total))
         self._last: Solution | None = None
 
-    def solve(self, pose: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def solve(
+        self, pose: np.ndarray, mass: float = 1.0
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows, columns and masses of the best plan for x moved by `pose`, sorted by row."""
         linear = pose[:-1, :-1]
         source = self._source
         if not np.array_equal(linear, np.eye(len(linear))):
             source = Measure(np.einsum("ij,kj->ik", source.points, linear), source.weights)
         shift = (linear * self._source_mean).sum(axis=1) + pose[:-1, -1] - self._target_mean
-        problem = TransportProblem(source, self._target, shift, self._unmoved)
+        unmoved = self._total - max(round(mass * self._total), 1)
+        problem = TransportProblem(source, self._target, shift, unmoved)
         near = self._last is not None and _is_near(problem, self._last.problem)
         self._last = last = problem.solve(self._last if near else None)
         rows, cols = self._rows[last.rows], self._cols[last.cols]
@@ -102,6 +104,8 @@ def _whole(weights: np.ndarray, total: int) -> np.ndarray:
 
 
 def _is_near(new: TransportProblem, old: TransportProblem) -> bool:
+    if bool(new.unmoved) != bool(old.unmoved):  # Their potentials are of different costs.
+        return False
     moves = new.source.points - old.source.points
     if new.unmoved:  # A shift does not change a plan that moves everything.
         moves += new.shift - old.shift

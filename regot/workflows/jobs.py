@@ -13,7 +13,7 @@ from typing import Any
 from regot import __version__
 from regot.errors import RegotError
 from regot.io.files import one_line
-from regot.matchers import as_matcher
+from regot.matchers import Solver, as_matcher
 
 Record = dict[str, Any]  # What a job found, as JSON values. It always has a verdict and a reason.
 ERROR = "error"  # The verdict of a job that could not run.
@@ -81,7 +81,7 @@ def matcher_key(matcher: Any) -> str:
         return matcher
     matcher = as_matcher(matcher)
     kind, version = type(matcher), getattr(matcher, "version", None)
-    if version is None and not kind.__module__.startswith("regot."):
+    if version is None and (kind is Solver or not kind.__module__.startswith("regot.")):
         return os.urandom(16).hex()
     try:
         state = pickle.dumps(matcher.__getstate__())
