@@ -11,6 +11,8 @@ from regot.errors import RegotError
 
 @cache
 def open3d() -> ModuleType:
+    if not find_spec("open3d"):
+        raise RegotError("this needs Open3D; on glibc 2.31 or later run: pip install open3d-cpu")
     try:
         if find_spec("libusb_package"):  # Open3D links libusb, which a bare Linux lacks.
             ctypes.CDLL(str(import_module("libusb_package").get_library_path()))

@@ -202,9 +202,9 @@ class Cloud:
     @staticmethod
     def concatenate(clouds: Iterable["Cloud"]) -> "Cloud":
         """Clouds that are in one frame, end to end, with every field that any of them has."""
-        from regot.geometry.rows import joined
+        from regot.geometry.rows import concatenated
 
-        return joined(clouds)
+        return concatenated(clouds)
 
     def with_field(self, name: str, values: Any) -> "Cloud":
         """The cloud with a value for each point added, or replaced, under `name`."""

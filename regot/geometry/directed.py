@@ -1,4 +1,4 @@
-"""Fields that have a direction or a size, and so change with a move: splats and waveforms."""
+"""Fields that have a place, a direction or a size, and so change with a move."""
 
 from collections.abc import Mapping
 from itertools import count, takewhile
@@ -8,6 +8,8 @@ import numpy as np
 from regot.geometry.poses import scale_of
 
 WAVE_DIRECTION = "x_t", "y_t", "z_t"  # LAS: how far a waveform's ray goes in a picosecond.
+SEEN_FROM = "vp_x", "vp_y", "vp_z"  # PCL: where each point was seen from.
+CURVATURE = tuple(f"principal_curvature_{axis}" for axis in "xyz")  # PCL: a unit vector.
 SPLAT_ROTATION = "rot_0", "rot_1", "rot_2", "rot_3"  # A quaternion, w first.
 HARMONIC_DEGREES = {9: 1, 24: 2, 45: 3, 72: 4}  # By the number of f_rest fields.
 
@@ -22,6 +24,11 @@ def moved_fields(fields: Mapping[str, np.ndarray], pose: np.ndarray) -> dict[str
 
     if floats.keys() >= set(WAVE_DIRECTION):
         mix(WAVE_DIRECTION, pose[:3, :3])
+    if floats.keys() >= set(CURVATURE):
+        mix(CURVATURE, pose[:3, :3] / scale_of(pose))
+    if floats.keys() >= set(SEEN_FROM):
+        mix(SEEN_FROM, pose[:3, :3])
+        moved |= {name: moved[name] + pose[axis, 3] for axis, name in enumerate(SEEN_FROM)}
     if floats.keys() >= {*SPLAT_ROTATION, "scale_0"}:
         from scipy.spatial.transform import Rotation
 

@@ -16,7 +16,7 @@ VOID_HEIGHTS = (
     *(-999.0, -999.9, -999.99, -9999.0, -9999.9, -9999.99, -99999.0, -999999.0, -9999999.0),
     *(-32767.0, -32768.0, 9999.0, 32767.0, 65535.0, 99999.0, 999999.0),
 )
-ROUNDING = 1e-6  # Of a void height, by single precision or by LAS's scale and offset.
+MARK_ROUNDING = 1e-6  # Of a void height, by single precision or by LAS's scale and offset.
 # A void lies at least this share of its size from every other height. More would miss voids near
 # deep ground; less would take a sparse cloud's real height for one.
 ISOLATION = 0.01
@@ -58,7 +58,7 @@ def gaps_in(cloud: "Cloud") -> Gaps:
         np.concatenate([part[kind] for part in parts]) for kind in range(4)
     )
     crowded = set().union(*(part[4] for part in parts))
-    void = marked[~_near(points[marked, -1], crowded, ROUNDING)]
+    void = marked[~_near(points[marked, -1], crowded, MARK_ROUNDING)]
     repeats, start = [zeros], 0
     for station in cloud.stations:
         own, origin = points[start : start + station.count], station.pose[:-1, -1]
@@ -90,7 +90,7 @@ def _survey(
     within = [h for h in marks if low - ISOLATION * abs(h) <= h <= high + ISOLATION * abs(h)]
     crowded = set()
     if within:
-        at_marks = _near(heights, within, ROUNDING)
+        at_marks = _near(heights, within, MARK_ROUNDING)
         marked, others = np.flatnonzero(at_marks), heights[~at_marks]
         crowded = {h for h in within if _near(others, [h], ISOLATION).any()}
     zeros = _rows_at(part, np.zeros(part.shape[1])) if low <= 0 <= high else marked[:0]

@@ -94,7 +94,7 @@ def _cells(scaled: list[np.ndarray]) -> tuple[np.ndarray, int]:
     return cells.ravel(), len(found)
 
 
-def joined(given: Iterable[Cloud]) -> Cloud:
+def concatenated(given: Iterable[Cloud]) -> Cloud:
     clouds = list(given) if isinstance(given, Iterable) else []
     if not clouds or not all(isinstance(each, Cloud) for each in clouds):
         raise RegotError("clouds: are not a list of Clouds; give one or more, as read returns them")

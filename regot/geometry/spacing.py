@@ -2,7 +2,7 @@
 
 import numpy as np
 
-CHUNK = 1 << 15
+HASHED_ROWS = 1 << 15
 CELL_HASH = np.array([0x3C6EF372FE94F82B, 0x1F83D9ABFB41BD6B, 0x5BE0CD19137E2179])
 SPACING_POINTS = 200_000  # The most that go into a tree.
 SPACING_QUERIES = 5000
@@ -46,6 +46,6 @@ def _patches(points: np.ndarray) -> np.ndarray:
         cell /= 1.3
     order = np.unique(cells(sample))
     chosen = np.random.default_rng(0).permutation(order)[: max(int(share * len(order)), 1)]
-    parts = (points[start : start + CHUNK] for start in range(0, len(points), CHUNK))
+    parts = (points[start : start + HASHED_ROWS] for start in range(0, len(points), HASHED_ROWS))
     kept = np.concatenate([part[np.isin(cells(part), chosen)] for part in parts])
     return kept[: 4 * SPACING_POINTS]

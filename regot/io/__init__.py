@@ -68,7 +68,7 @@ def read(path: FilePath, columns: str | Sequence[str] | None = None) -> Cloud:
 
 def read_picks(path: FilePath) -> tuple[np.ndarray, np.ndarray]:
     """The source's and the target's points, from a table of picked pairs."""
-    return import_module("regot.io.picks").read(path)
+    return import_module("regot.io.picks").picked_pairs(path)
 
 
 def read_all(paths: Sequence[FilePath], columns: str | Sequence[str] | None = None) -> list[Cloud]:
@@ -93,7 +93,9 @@ def write(path: FilePath, cloud: Any) -> None:
     with atomic(path) as temporary, np.errstate(all="ignore"):
         if not len(cloud) or cloud.dim not in (2, 3):
             raise FormatError(f"has {len(cloud)} points in {cloud.dim}-D", "give 2-D or 3-D points")
-        if suffix in IN_METRES:
+        # An E57 that came with a CRS in feet may hold either unit, and is left as it is.
+        as_read = cloud.layout.in_metres and cloud.crs == getattr(cloud.layout.header, "crs", "")
+        if suffix in IN_METRES and not as_read:
             cloud, unit = in_metres(cloud)
         lost = module.write(temporary, cloud)
     lost += [f"{withheld.sum():,} withheld points"] * bool(withheld.any())

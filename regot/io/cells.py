@@ -21,7 +21,9 @@ from regot.io.files import FormatError
 from regot.io.words import Rows, Strings
 
 BLANKS = "", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None"
-LABEL = r"^(0\d+|-?\d{16,})$"  # Digits of which a double would lose some: 007, or a long serial.
+LONG_OR_PADDED = (
+    r"^(0\d+|-?\d{16,})$"  # Digits of which a double would lose some: 007, or a long serial.
+)
 QUOTED_OR_REMARK = re.compile(r'"[^"]*"|^[ \t]*(?:#|//|%)[^\r\n]*', re.MULTILINE)
 WHOLLY_QUOTED = r'^("[^"]*"|[^"]*)$'
 GLANCE = 16  # Cells tried first: Arrow is slow to fail on many.
@@ -146,13 +148,13 @@ def _field(cells: Strings, dialect: Dialect) -> tuple[np.ndarray, Strings]:
     """Whole numbers in a small type, doubles with their spelling, or text."""
     for kind in ("int64", "uint64"):
         values = _cast(cells, kind)
-        if values is not None and cells.cast(kind).cast(pa.string()).equals(cells):
+        if values is not None and cells.equals(pa.chunked_array([values]).cast(pa.string())):
             small = (values.astype(dtype) for dtype in (np.uint8, np.int32))
             return next((cast for cast in small if (cast == values).all()), values), None
     values = _numbers(pc.if_else(pc.is_in(cells, words.strings(BLANKS)), "nan", cells), dialect)
     if (
         values is not None
-        and not words.matching(cells.filter(values == values.round()), LABEL).any()
+        and not words.matching(cells.filter(values == values.round()), LONG_OR_PADDED).any()
     ):
         # Pegs 1.1 and 1.10 differ in their spelling alone.
         pairs = zip(values[:COMPARED].tolist(), cells[:COMPARED].to_pylist(), strict=True)

@@ -16,7 +16,7 @@ from regot.geometry.poses import scale_of
 from regot.io import names
 from regot.io.files import FormatError
 
-CHUNK = 1 << 15  # Rows whose columns stay in the cache while they are taken apart.
+CHUNK_ROWS = 1 << 15  # Rows whose columns stay in the cache while they are taken apart.
 SINGLE, DOUBLE = np.dtype("f4"), np.dtype("f8")
 # Single precision will do if it rounds by no more than it would at the origin,
 CENTRED_ERROR = 2.0**-21  # as a share of the cloud's extent;
@@ -26,22 +26,21 @@ RELATIVE_ERROR, ABSOLUTE_ERROR = 1e-5, 2.5e-4
 
 def identify(labels: Sequence[str], dtypes: Iterable[Any]) -> tuple[Column, ...]:
     """The role of each column, by its name."""
-    axes = names.find(labels, names.AXES)
+    axes = names.find(labels, names.AXIS_NAMES)
     if len(axes) < 2:
         raise FormatError(f"has no x and y among {', '.join(labels)[:80]}", "name them x, y, z")
-    normals = names.find(labels, names.NORMALS[: len(axes)])
-    taken: set[str] = set()
-    columns = []
-    for index, (label, dtype) in enumerate(zip(labels, map(np.dtype, dtypes), strict=True)):
-        scalar = dtype.kind in "uif"
+    normals = names.find(labels, names.NORMAL_NAMES[: len(axes)])
+    columns, taken, types = [], set[str](), list(map(np.dtype, dtypes))
+    normals = [index for index in normals if types[index].kind in "uif"]
+    for index, (label, dtype) in enumerate(zip(labels, types, strict=True)):
         if index in axes:
-            if not scalar:
+            if dtype.kind not in "uif":
                 raise FormatError(f"its {label} is not one number for each point")
             columns.append(Column(label, dtype, "point", axes.index(index)))
-        elif index in normals and len(normals) == len(axes) and scalar:
+        elif index in normals and len(normals) == len(axes):
             columns.append(Column(label, dtype, "normal", normals.index(index)))
         else:
-            columns.append(Column(label, dtype, "field", names.distinct(label, taken)))
+            columns.append(Column(label, dtype, "field", names.unused_name(label, taken)))
     return tuple(columns)
 
 
@@ -64,7 +63,9 @@ class Builder:
                 target[start:stop] = part
 
     def fill(self, sources: Sequence[np.ndarray]) -> "Builder":
-        in_chunks(lambda a, b: self.put(a, b, (s[a:b] for s in sources)), len(self.points), CHUNK)
+        in_chunks(
+            lambda a, b: self.put(a, b, (s[a:b] for s in sources)), len(self.points), CHUNK_ROWS
+        )
         return self
 
     def cloud(self, header: Any, extras: Iterable[str] = (), **parts: Any) -> Cloud:
@@ -95,7 +96,7 @@ def triangles(corners: np.ndarray, sizes: np.ndarray, points: np.ndarray) -> np.
     return polygon_triangles(numbers, sizes, points)
 
 
-class Output(NamedTuple):
+class Written(NamedTuple):
     """A column to write: `values`, to be stored as `dtype`."""
 
     label: str
@@ -111,7 +112,7 @@ def outputs(
     coordinates: np.dtype,
     normals: Sequence[str] = ("nx", "ny", "nz"),
     fields: Mapping[str, np.ndarray] | None = None,
-) -> list[Output]:
+) -> list[Written]:
     """The cloud's columns: in its file's order if in its `own` format, else x, y, z first."""
     fields = cloud.fields if fields is None else fields
     stored = {(column.role, column.key): column for column in cloud.layout.columns}
@@ -129,12 +130,12 @@ def outputs(
     for column in wanted:
         label = column.label
         if column.role == "field" and not (own and ("field", column.key) in stored):
-            label = names.distinct(label, taken)
+            label = names.unused_name(label, taken)
         elif column.role == "point" and names.meaning(label)[1] in names.METRES and rescaled(cloud):
             label = names.without_unit(label)
         taken.add(label)
         values = _values(column, cloud, fields)
-        result.append(Output(label, column.dtype, column.role, column.key, values))
+        result.append(Written(label, column.dtype, column.role, column.key, values))
     return result
 
 
@@ -144,7 +145,7 @@ def rescaled(cloud: Cloud) -> bool:
     return motion is not None and abs(scale_of(motion) - 1) > UNIT_CHANGE
 
 
-def numeric(columns: Iterable[Output]) -> list[Output]:
+def numeric(columns: Iterable[Written]) -> list[Written]:
     """The columns of numbers, in types that binary formats have."""
     result = []
     for column in columns:
@@ -155,7 +156,7 @@ def numeric(columns: Iterable[Output]) -> list[Output]:
     return result
 
 
-def scalars(columns: Sequence[Output]) -> list[Output]:
+def scalars(columns: Sequence[Written]) -> list[Written]:
     """The columns, with a field of several values as name_0, name_1 and so on."""
     taken, result = {column.label for column in columns}, []
     for column in columns:
@@ -163,16 +164,16 @@ def scalars(columns: Sequence[Output]) -> list[Output]:
             result.append(column)
             continue
         for i, values in enumerate(column.values.reshape(len(column.values), -1).T):
-            label = names.distinct(f"{column.label}_{i}", taken)
+            label = names.unused_name(f"{column.label}_{i}", taken)
             result.append(column._replace(label=label, values=values))
     return result
 
 
-def as_words(columns: Iterable[Output], illegal: str = r"\s") -> list[Output]:
+def as_words(columns: Iterable[Written], illegal: str = r"\s") -> list[Written]:
     """The columns, with labels that are one word each."""
     taken: set[str] = set()
     words = ((re.sub(illegal, "_", column.label) or "field", column) for column in columns)
-    return [c._replace(label=w if w == "_" else names.distinct(w, taken)) for w, c in words]
+    return [c._replace(label=w if w == "_" else names.unused_name(w, taken)) for w, c in words]
 
 
 def holds_exactly(values: np.ndarray, dtype: Any) -> bool:
@@ -183,7 +184,9 @@ def holds_exactly(values: np.ndarray, dtype: Any) -> bool:
             cast = (part := values[start:stop]).astype(dtype)
             return bool(((cast == part) & (cast.astype(part.dtype) == part) | (cast != cast)).all())
 
-    return values.dtype == dtype or (exact(0, 16) and all(in_chunks(exact, len(values), CHUNK)))
+    return values.dtype == dtype or (
+        exact(0, 16) and all(in_chunks(exact, len(values), CHUNK_ROWS))
+    )
 
 
 def single_error(points: np.ndarray) -> float:
@@ -231,7 +234,7 @@ def bounds(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
         part = part if np.isfinite(part).all() else part[:, np.isfinite(part).all(axis=0)]
         return [*part.min(1, initial=np.inf), *part.max(1, initial=-np.inf), part.shape[1]]
 
-    found = np.array(in_chunks(some, len(points), CHUNK))
+    found = np.array(in_chunks(some, len(points), CHUNK_ROWS))
     low, high = np.hsplit(found[:, :-1], 2)
     return low.min(axis=0), high.max(axis=0), int(found[:, -1].sum())
 
@@ -249,8 +252,10 @@ def field_called(fields: Mapping[str, np.ndarray], *aliases: str) -> str | None:
     return None
 
 
-def turned(normals: np.ndarray, motion: np.ndarray | None) -> np.ndarray:
-    return normals if motion is None else normals @ (motion[:3, :3].T / scale_of(motion))
+def turned_normals(normals: np.ndarray, motion: np.ndarray | None) -> np.ndarray:
+    return (
+        normals if motion is None else normals.astype(float) @ motion[:3, :3].T / scale_of(motion)
+    )
 
 
 def unchanged(cloud: Cloud) -> set[str]:

@@ -14,7 +14,7 @@ from regot.io.files import FormatError
 SEPARATORS = "\t", ";", ",", "|", ""  # The last is white space.
 # A spreadsheet's error, such as #DIV/0!, is a damaged cell and not a comment.
 REMARK = re.compile(r"\s*(?!#N/A|#[A-Z/0]+[!?][,;\t])(#|//|%)+\s*")
-WORD = re.compile(r'"((?:[^"]|"")*)"|(\S+)')
+SPACED_WORD = re.compile(r'"((?:[^"]|"")*)"|(\S+)')
 BRACKETED = re.compile(r"\s+(?=[(\[][^)\]]*[)\]])")
 PROSE = {
     "and",
@@ -27,6 +27,7 @@ PROSE = {
     "for",
     "from",
 }  # "x, y and z in metres" is a title.
+SPACED_CELL = re.compile(r"[^\W\d] +\S|(^|\t)-?\d{1,3}([ \xa0\u202f]\d{3})+[.,]\d+(\t|$)")
 POLAR = re.compile(r"range|azimuth|theta|phi|rho|angle|bearing", re.IGNORECASE)
 MAX_LINES_ABOVE = 2000
 SAMPLE_LINES = 200
@@ -52,7 +53,7 @@ class Dialect:
         if not self.delimiter:
             if '"' not in line:
                 return line.split()
-            return [word or quoted.replace('""', '"') for quoted, word in WORD.findall(line)]
+            return [word or quoted.replace('""', '"') for quoted, word in SPACED_WORD.findall(line)]
         cells = line.split(self.delimiter)
         if '"' in line and len(line) < csv.field_size_limit():
             cells = next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=True))
@@ -174,14 +175,14 @@ def _vote(lines: list[str], padded: bool) -> Dialect:
     delimiters = [d for d in SEPARATORS if d in joined]
     candidates = [Dialect(d, mark) for d in delimiters for mark in ".,"[: 1 + ("," in joined)]]
 
-    def score(dialect: Dialect) -> tuple[int, int]:
-        rows = [dialect.cells(line) for line in lines]
-        numbers = [sum(map(dialect.is_number, row)) for row in rows]
-        # Spaces within cells that something else separates are not delimiters.
-        mixed = not dialect.delimiter and all(re.search(r"[;|]", line) for line in lines)
-        return (not mixed) * sum(n for n in numbers if n > 1), not (
-            padded and dialect.delimiter == "\t"
-        )
+    # Spaces within cells that something else separates are not delimiters.
+    tabbed = all("\t" in line for line in lines) and any(map(SPACED_CELL.search, lines))
+    mixed = tabbed or all(re.search(r"[;|]", line) for line in lines)
+
+    def score(dialect: Dialect) -> tuple[int, bool]:
+        numbers = [sum(map(dialect.is_number, dialect.cells(line))) for line in lines]
+        total = sum(n for n in numbers if n > 1) if dialect.delimiter or not mixed else 0
+        return total, not (padded and dialect.delimiter == "\t")
 
     return max(candidates, key=score) if len(candidates) > 1 else candidates[0]
 

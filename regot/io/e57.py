@@ -14,7 +14,7 @@ from regot.geometry.missing import gaps_in
 from regot.geometry.poses import invert, move
 from regot.io import columns as cols
 from regot.io import e57_tree, quaternions, text
-from regot.io.e57_tree import Number, Records, XmlTree, double, whole
+from regot.io.e57_tree import Number, Records, XmlTree, double, integer
 from regot.io.files import FormatError
 
 CARTESIAN = "cartesianX", "cartesianY", "cartesianZ"
@@ -22,7 +22,7 @@ SPHERICAL = "sphericalRange", "sphericalAzimuth", "sphericalElevation"
 NORMALS = "nor:normalX", "nor:normalY", "nor:normalZ"
 INVALID = {CARTESIAN: "cartesianInvalidState", SPHERICAL: "sphericalInvalidState"}
 GEOMETRY = {*CARTESIAN, *SPHERICAL, *NORMALS, *INVALID.values()}
-COLOURS = dict(zip(("colorRed", "colorGreen", "colorBlue"), colour.CHANNELS, strict=True))
+COLOUR_FIELDS = dict(zip(("colorRed", "colorGreen", "colorBlue"), colour.CHANNELS, strict=True))
 STANDARD = {"intensity", "timeStamp", "rowIndex", "columnIndex", "returnIndex", "returnCount"}
 STANDARD |= {"isIntensityInvalid", "isColorInvalid", "isTimeStampInvalid"}
 RIGID_ENOUGH = 2e-6  # Admits a matrix in single precision, or printed with six decimals.
@@ -36,10 +36,11 @@ NAMESPACES = {
 class E57Contents:
     tree: XmlTree
     elements: dict[str, str]  # Each field's name in the file.
+    crs: str | None
 
 
 def read(path: Path) -> Cloud:
-    tree = e57_tree.load(path)
+    tree = e57_tree.load_tree(path)
     scans = tree.root["data3D"]
     types = [scan["points"].types for scan in scans]
     elements = {_field_name(key): key for each in types for key in each if key not in GEOMETRY}
@@ -48,16 +49,14 @@ def read(path: Path) -> Cloud:
     extras = ["the images"] * bool(tree.root.get("images2D")) + _skipped(tree)
     single = all(np.array_equal(station.pose, np.eye(4)) for station in cloud.stations)
     single &= all(each.get(CARTESIAN[0], double(0)).dtype == cols.SINGLE for each in types)
-    dtype, contents = cols.SINGLE if single else cols.DOUBLE, E57Contents(tree, elements)
-    return cloud._with(
-        crs=tree.root.get("coordinateMetadata", "").strip() or None,
-        comments=tuple(tree.root.get("regot:comments", ())),
-        layout=cols.plain(dtype, contents, extras, in_metres=True),
-    )
+    crs = tree.root.get("coordinateMetadata", "").strip() or None
+    dtype, contents = cols.SINGLE if single else cols.DOUBLE, E57Contents(tree, elements, crs)
+    layout = cols.plain(dtype, contents, extras, in_metres=True)
+    return cloud._with(crs=crs, comments=tuple(tree.root.get("regot:comments", ())), layout=layout)
 
 
 def _field_name(key: str) -> str:
-    return COLOURS.get(key, key.removeprefix("regot:"))
+    return COLOUR_FIELDS.get(key, key.removeprefix("regot:"))
 
 
 def _skipped(tree: XmlTree) -> list[str]:
@@ -78,8 +77,8 @@ def _scan(scan: dict[str, Any]) -> Cloud:
     points[held.get(INVALID[axes], np.zeros(len(points), bool)) != 0] = np.nan
     normals = None
     if NORMALS[0] in held:
-        normals = np.column_stack([held[key] for key in NORMALS]) @ pose[:3, :3].T
-    for key in held.keys() & COLOURS.keys():
+        normals = np.stack([held[key] for key in NORMALS], axis=1, dtype=float) @ pose[:3, :3].T
+    for key in held.keys() & COLOUR_FIELDS.keys():
         white = scan.get("colorLimits", {}).get(f"{key}Maximum", double(0))
         if colour.BYTE < (white := white.scaled(white.value)) < colour.BYTE * 256:  # 10 or 12 bits.
             held[key] = np.rint(held[key] / white * colour.WORD).clip(0, colour.WORD).astype("u2")
@@ -95,7 +94,7 @@ def _pose(owner: dict[str, Any]) -> np.ndarray:
         part = owner.get("pose", {}).get(name, {})
         return [part[key].scaled(part[key].value) if key in part else 0.0 for key in keys]
 
-    return quaternions.pose_of(numbers("translation", "xyz"), numbers("rotation", "wxyz"))
+    return quaternions.rigid_pose(numbers("translation", "xyz"), numbers("rotation", "wxyz"))
 
 
 def write(path: Path, cloud: Cloud) -> list[str]:
@@ -139,7 +138,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
         root["regot:comments"] = [_printable(comment) for comment in cloud.comments]
     used = {key.split(":")[0] for scan in scans for key in (*root, *scan["points"].types)}
     added = {prefix: uri for prefix, uri in NAMESPACES.items() if prefix in used}
-    e57_tree.save(path, XmlTree(root, added | tree.namespaces))
+    e57_tree.save_tree(path, XmlTree(root, added | tree.namespaces))
     written = unchanged | {column.key for column in columns}
     holds = "normals CRS comments poses scans grid"
     return cols.left_out(cloud, header is not None, written, holds) + _skipped(tree)
@@ -153,8 +152,8 @@ def _new_tree(scans: int) -> XmlTree:
     root = {
         "formatName": "ASTM E57 3D Imaging Data File",
         "guid": f"{{{uuid.uuid4()}}}",
-        "versionMajor": whole(1),
-        "versionMinor": whole(0),
+        "versionMajor": integer(1),
+        "versionMinor": integer(0),
         "data3D": [
             {"guid": f"{{{uuid.uuid4()}}}", "name": f"Scan {i + 1}", "points": Records({}, {})}
             for i in range(scans)
@@ -167,7 +166,7 @@ def _new_tree(scans: int) -> XmlTree:
 def _elements(cloud: Cloud) -> dict[str, str]:
     """The fields that have a place in the standard, and that place."""
     elements = {key: key for key in STANDARD}
-    elements |= zip(colour.channel_names(cloud), COLOURS, strict=False)
+    elements |= zip(colour.channel_names(cloud), COLOUR_FIELDS, strict=False)
     if "intensity" not in cloud.fields and (key := cols.field_called(cloud.fields, "intensity")):
         elements[key] = "intensity"
     return elements
@@ -176,7 +175,7 @@ def _elements(cloud: Cloud) -> dict[str, str]:
 def _pose_node(pose: np.ndarray, points: np.ndarray | None = None) -> dict[str, Any]:
     """The nearest rigid pose, which agrees with `pose` at one of the `points` that it placed."""
     quaternion, shift = quaternions.quaternion_of(pose), pose[:3, 3]
-    stray = pose[:3, :3] - quaternions.pose_of([0, 0, 0], quaternion.tolist())[:3, :3]
+    stray = pose[:3, :3] - quaternions.rigid_pose([0, 0, 0], quaternion.tolist())[:3, :3]
     if points is not None and 1e-14 < np.abs(stray).max() < RIGID_ENOUGH:
         some = points[np.isfinite(points).all(axis=1) & points.any(axis=1)][:1]
         shift = shift + stray @ move(cols.in_3d(some), invert(pose)).sum(axis=0)
@@ -237,10 +236,12 @@ def _with_limits(scan: dict[str, Any], fresh: dict[str, np.ndarray], full: int) 
     if INVALID[CARTESIAN] in fresh:
         scan["points"].types[INVALID[CARTESIAN]] = Number(0, np.dtype("B"), (0, 2))
     if "rowIndex" in fresh and "columnIndex" in fresh:
-        scan["indexBounds"] = limits(("rowIndex", "columnIndex"), ("row", "column"), whole)
+        scan["indexBounds"] = limits(("rowIndex", "columnIndex"), ("row", "column"), integer)
     if "intensity" in fresh:
         scan["intensityLimits"] = limits(["intensity"], ["intensity"])
-    if fresh.keys() >= COLOURS.keys():
+    if fresh.keys() >= COLOUR_FIELDS.keys():
         ends = ("Minimum", 0), ("Maximum", full)
-        scan["colorLimits"] = {key + end: whole(value) for key in COLOURS for end, value in ends}
+        scan["colorLimits"] = {
+            key + end: integer(value) for key in COLOUR_FIELDS for end, value in ends
+        }
     return scan

@@ -16,7 +16,7 @@ import numpy as np
 from regot.compute import libraries
 from regot.io.files import EXPORT_AGAIN, FormatError, check_holds
 
-BATCH = 1 << 16  # Records in one call of the library.
+RECORDS_A_CALL = 1 << 16  # Records in one call of the library.
 INTEGERS = "BbHhIiq"  # The smallest that holds a node's range is its type.
 
 
@@ -36,7 +36,7 @@ def double(value: float) -> Number:
     return Number(float(value), np.dtype(float))
 
 
-def whole(value: float) -> Number:
+def integer(value: float) -> Number:
     return Number(int(value), np.dtype("q"))
 
 
@@ -72,7 +72,7 @@ def _opened(path: Path, mode: str, remedy: str) -> Iterator[Any]:
             file.cancel()
 
 
-def load(path: Path) -> XmlTree:
+def load_tree(path: Path) -> XmlTree:
     with path.open("rb") as stream:
         head = stream.read(24)
     if head[:8] != b"ASTM-E57":
@@ -116,7 +116,7 @@ def _value(node: Any, size: int) -> Any:
 
 def _buffers(file: Any, types: dict[str, Number], count: int) -> tuple[dict[str, np.ndarray], Any]:
     """Arrays that the library moves records through. Of NumPy's integers it knows "q" for sure."""
-    library, size = _library(), min(count, BATCH)
+    library, size = _library(), min(count, RECORDS_A_CALL)
     arrays = {k: np.empty(size, t.dtype if t.dtype.kind == "f" else "q") for k, t in types.items()}
     buffers = library.VectorSourceDestBuffer()
     for key, array in arrays.items():
@@ -143,7 +143,7 @@ def _read_records(node: Any, size: int) -> Records:
     return Records(types, columns, tuple(key for key in prototype if key not in types))
 
 
-def save(path: Path, tree: XmlTree) -> None:
+def save_tree(path: Path, tree: XmlTree) -> None:
     with _opened(path, "w", "free some space, or write another format") as file:
         for prefix, uri in ({"": _library().E57_V1_0_URI} | tree.namespaces).items():
             file.extensionsAdd(prefix, uri)
@@ -194,9 +194,9 @@ def _write_records(file: Any, node: Any, records: Records) -> None:
     arrays, buffers = _buffers(file, records.types, count)
     writer = node.writer(buffers)
     try:
-        for start in range(0, count, BATCH):
+        for start in range(0, count, RECORDS_A_CALL):
             for key, array in arrays.items():
-                array[: count - start] = records.columns[key][start : start + BATCH]
-            writer.write(min(BATCH, count - start))
+                array[: count - start] = records.columns[key][start : start + RECORDS_A_CALL]
+            writer.write(min(RECORDS_A_CALL, count - start))
     finally:
         writer.close()

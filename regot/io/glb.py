@@ -23,12 +23,12 @@ from regot.io.files import FormatError, relocated
 
 COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4}
-POINTS, TRIANGLES, STRIP, FAN = 0, 4, 5, 6
+POINT_LIST, TRIANGLES, STRIP, FAN = 0, 4, 5, 6
 VERTEX_TARGET, INDEX_TARGET = 34962, 34963
-ATTRIBUTES = "POSITION", "NORMAL", "COLOR_0"
+READ_ATTRIBUTES = "POSITION", "NORMAL", "COLOR_0"
 UNREAD_EXTENSIONS = "meshopt", "gpu_instancing"  # Open3D lacks the one, and ignores the other.
 DATA_URI = "data:application/octet-stream;base64,"
-DOUBLES = cols.plain(cols.DOUBLE).columns
+WIDE_COLUMNS = cols.plain(cols.DOUBLE).columns
 PLAINLY = "export it as a plain GLB"
 
 
@@ -73,13 +73,15 @@ def _cloud(scene: GltfScene, layout: Layout) -> Cloud:
     document, parts, faces, start = scene.document, [], [], 0
     array = partial(_array, document, [_buffer(scene, each) for each in document["buffers"]])
     for node, pose in _nodes(document):
-        layout = layout if (pose == np.eye(4)).all() else replace(layout, columns=DOUBLES)
+        layout = layout if (pose == np.eye(4)).all() else replace(layout, columns=WIDE_COLUMNS)
         for primitive in _primitives(document, node):
             listed = primitive["attributes"]
-            held = {key: array(listed[key], key == "COLOR_0") for key in listed.keys() & ATTRIBUTES}
-            points, normals = move(held["POSITION"], pose), held.get("NORMAL")
+            held = {
+                key: array(listed[key], key == "COLOR_0") for key in listed.keys() & READ_ATTRIBUTES
+            }
+            points, normals = move(held["POSITION"].astype(float), pose), held.get("NORMAL")
             if normals is not None:  # A node may stretch one axis the more.
-                normals = normals @ np.linalg.pinv(pose[:3, :3])
+                normals = normals.astype(float) @ np.linalg.pinv(pose[:3, :3])
                 lengths = np.linalg.norm(normals, axis=1, keepdims=True)
                 normals /= lengths + (lengths == 0) if (pose != np.eye(4)).any() else 1
             fields = zip((*CHANNELS, "alpha"), np.transpose(held.get("COLOR_0", [])), strict=False)
@@ -130,7 +132,7 @@ def _nodes(document: dict[str, Any]) -> Iterator[tuple[dict[str, Any], np.ndarra
             pose = above @ np.array(node["matrix"], float).reshape(4, 4).T
         else:
             x, y, z, w = node.get("rotation", (0, 0, 0, 1))
-            pose = above @ quaternions.pose_of(node.get("translation", (0, 0, 0)), (w, x, y, z))
+            pose = above @ quaternions.rigid_pose(node.get("translation", (0, 0, 0)), (w, x, y, z))
             pose = pose @ compose(np.diag(node.get("scale", (1, 1, 1))))
         if "mesh" in node:
             yield node, pose
@@ -249,7 +251,10 @@ def _new(cloud: Cloud, colours: np.ndarray | None) -> tuple[dict[str, Any], list
         named["COLOR_0"] = np.ascontiguousarray(colours)
     if cloud.faces is not None:
         named["indices"] = cloud.faces.astype("<u4", order="C").reshape(-1, 1)
-    part: dict[str, Any] = {"attributes": {}, "mode": POINTS if cloud.faces is None else TRIANGLES}
+    part: dict[str, Any] = {
+        "attributes": {},
+        "mode": POINT_LIST if cloud.faces is None else TRIANGLES,
+    }
     ends = np.cumsum([0, *(array.nbytes for array in named.values())]).tolist()
     document = {
         "asset": {"version": "2.0", "generator": "regot"},

@@ -8,8 +8,8 @@ from regot.geometry.colour import CHANNELS
 from regot.io import names
 from regot.io.files import FormatError
 
-SAMPLE = 10_000  # Rows.
-WIDEST = 16  # Columns. Points with all the usual fields have fewer, and a raster has more.
+ROWS_SEEN = 10_000  # Rows.
+MAX_UNNAMED = 16  # Columns. Points with all the usual fields have fewer, and a raster has more.
 FEWEST_IN_A_PATTERN = 4  # Rows; fewer are distinct, or rise, by chance.
 UNIT_TOLERANCE = 0.02  # Of a normal's length, printed with two digits.
 
@@ -25,11 +25,11 @@ def ids_first(kind: str, width: int) -> FormatError:
 
 def guess_labels(columns: Sequence[np.ndarray], start: int = 0) -> list[str]:
     """Labels for unnamed columns: x, y, z from `start`, then any unit vectors and colours."""
-    if len(columns) > WIDEST:
+    if len(columns) > MAX_UNNAMED:
         cause = f"has {len(columns)} columns with no names, as a raster or a row of points has"
         raise FormatError(cause, "give a row for each point; if it has, pass --columns x,y,z")
     labels = ([""] * start + ["x", "y", "z"] + [""] * len(columns))[: len(columns)]
-    samples = [column[:: len(column) // SAMPLE + 1] for column in columns]
+    samples = [column[:: len(column) // ROWS_SEEN + 1] for column in columns]
 
     def triples() -> Iterator[tuple[int, np.ndarray]]:
         for i in range(start + 3, len(columns) - 2):
@@ -49,6 +49,15 @@ def guess_labels(columns: Sequence[np.ndarray], start: int = 0) -> list[str]:
         cause = f"its columns {at + 1} to {at + 3} could be normals, which turn, or colours"
         raise doubt(cause, "x,y,z,nx,ny,nz or x,y,z,red,green,blue")
     return names.numbered(labels, len(columns))
+
+
+def need_names(points: np.ndarray) -> bool:
+    """Whether these coordinates would be in doubt as bare columns."""
+    try:
+        guess_labels(list(points.T))
+    except FormatError:
+        return True
+    return False
 
 
 def _is_numeric(column: np.ndarray) -> bool:
@@ -81,7 +90,7 @@ def _check_front(columns: list[np.ndarray]) -> None:
 
 def check_flat(labels: Sequence[str], columns: Sequence[np.ndarray]) -> None:
     """Refuse named columns that have no z, and one that could be it."""
-    if len(axes := names.find(labels, names.AXES)) != 2:
+    if len(axes := names.find(labels, names.AXIS_NAMES)) != 2:
         return
     for index, (label, column) in enumerate(zip(labels, columns, strict=True)):
         if index not in axes and _is_numeric(column) and column.ndim == 1 and names.may_be_z(label):

@@ -9,7 +9,7 @@ import numpy as np
 from regot.geometry.cloud import Cloud
 from regot.io import columns as cols
 from regot.io import guess, names, records
-from regot.io.columns import Output
+from regot.io.columns import Written
 from regot.io.files import FormatError
 
 FLOAT = np.dtype("<f4")
@@ -71,11 +71,11 @@ def write(path: Path, cloud: Cloud) -> list[str]:
         columns = cols.outputs(cloud, own, FLOAT)[: len(cloud.layout.columns)]
     else:
         xyz = enumerate(cols.in_3d(cloud.points).T)
-        columns = [Output("", FLOAT, "point", axis, along) for axis, along in xyz]
+        columns = [Written("", FLOAT, "point", axis, along) for axis, along in xyz]
         for aliases in (("intensity", "reflectance"), ("ring",))[: _implied_width(path) - 3]:
             key = cols.field_called(cloud.fields, *aliases)
             values = np.broadcast_to(0.0, len(cloud)) if key is None else cloud.fields[key]
-            columns.append(Output("", FLOAT, "field", key, values))
+            columns.append(Written("", FLOAT, "field", key, values))
     with path.open("wb") as stream:
         records.write_binary(stream, [c._replace(dtype=FLOAT) for c in columns])
     holds = "normals" * any(column.role == "normal" for column in columns)

@@ -18,10 +18,10 @@ from regot.geometry.missing import HUGE, gaps_in
 from regot.geometry.poses import scale_of
 from regot.io import columns as cols
 from regot.io import las_crs, laz, names, text
-from regot.io.columns import Output
+from regot.io.columns import Written
 from regot.io.files import FormatError
 
-REACH = 2**31 - 2  # Of a stored coordinate.
+MAX_STORED = 2**31 - 2  # Of a stored coordinate.
 COARSEST_DECIMALS = 3  # A new file keeps millimetres at least.
 TEXT_RECORD = "LASF_Spec", 3
 EXTRA_BYTES_RECORD = "LASF_Spec", 4
@@ -44,7 +44,7 @@ class LasContents:
 
 def read(path: Path) -> Cloud:
     with path.open("rb") as stream:
-        las, rows = laz.load(stream, path.stat().st_size)
+        las, rows = laz.load_records(stream, path.stat().st_size)
     if not (np.isfinite([las.scales, las.offsets]).all() and las.scales.all()):
         raise FormatError("its header's scales or offsets are damaged")
     points = np.empty((len(rows), 3))
@@ -56,7 +56,7 @@ def read(path: Path) -> Cloud:
                     rows[name][start:stop] * las.scales[axis] + las.offsets[axis]
                 )
 
-    in_chunks(scale, len(rows), cols.CHUNK)
+    in_chunks(scale, len(rows), cols.CHUNK_ROWS)
     # The offsets may leave missing returns a little off 0 0 0.
     zeros = np.flatnonzero(rows["X"] == np.rint(-las.offsets[0] / las.scales[0]))
     zeros = zeros[(np.abs(points[zeros] / las.scales) <= 0.5).all(axis=1)]
@@ -69,7 +69,7 @@ def read(path: Path) -> Cloud:
     normals = [
         held[c.label] for c in sorted(columns, key=lambda c: str(c.key)) if c.role == "normal"
     ]
-    crs, recorded = las_crs.read(las)
+    crs, recorded = las_crs.read_crs(las)
     owners = {record.user_id for record in (*las.vlrs, *(las.evlrs or ()))} - KNOWN_OWNERS
     extras = tuple(f"the LAS records of {owner}" for owner in sorted(owners))
     return Cloud.adopt(
@@ -99,9 +99,9 @@ def write(path: Path, cloud: Cloud) -> list[str]:
     cloud, lost = cols.in_colour_depth(cloud, header is not None, colour.WORD)
     las = _own_header(header, cloud, lost) if header else _new_header(cloud)
     if cloud.crs != (header and header.crs):
-        las_crs.write(las, cloud.crs, cloud.layout.crs_records)
+        las_crs.write_crs(las, cloud.crs, cloud.layout.crs_records)
     _choose_grid(las, cloud, real, header is not None)
-    if (np.abs(las.offsets) > REACH * np.abs(las.scales)).any():  # 0 0 0 is out of reach.
+    if (np.abs(las.offsets) > MAX_STORED * np.abs(las.scales)).any():  # 0 0 0 is out of reach.
         gone = np.r_[gone, gaps.no_return]
     columns = cols.numeric(cols.outputs(cloud, header is not None, cols.DOUBLE, PDAL_NORMALS))
     unchanged = cols.unchanged(cloud) if header else set()
@@ -112,7 +112,9 @@ def write(path: Path, cloud: Cloud) -> list[str]:
     def fill(start: int, stop: int) -> None:
         rows, span = everything[start:stop], slice(start, stop)
         record = laspy.ScaleAwarePointRecord(rows, las.point_format, las.scales, las.offsets)
-        if header:
+        if header and header.records.dtype == rows.dtype:  # Far quicker as bytes.
+            rows.view(np.uint8)[:] = header.records[span].view(np.uint8)
+        elif header:
             rows[list(header.records.dtype.names or ())] = header.records[span]
         else:
             record["return_number"] = record["number_of_returns"] = np.ones(len(rows), np.uint8)
@@ -122,8 +124,8 @@ def write(path: Path, cloud: Cloud) -> list[str]:
         for column in changed:
             record[column.label] = column.values[span].astype(column.dtype, copy=False)
 
-    in_chunks(fill, len(points), cols.CHUNK)
-    laz.save(path, las, np.delete(everything, gone) if len(gone) else everything)
+    in_chunks(fill, len(points), cols.CHUNK_ROWS)
+    laz.save_records(path, las, np.delete(everything, gone) if len(gone) else everything)
     lost += [f"{len(gone):,} points that are missing"] * bool(len(gone))
     written = unchanged | {column.key for column in changed}
     return cols.left_out(cloud, header is not None, written, "normals CRS comments") + lost
@@ -131,8 +133,11 @@ def write(path: Path, cloud: Cloud) -> list[str]:
 
 def _own_header(header: LasContents, cloud: Cloud, lost: list[str]) -> Any:
     las = copy.deepcopy(header.las)
-    if las_crs.remove(las, lambda record: (record.user_id, record.record_id) in INDEX_RECORDS):
+    if las_crs.drop_records(
+        las, lambda record: (record.user_id, record.record_id) in INDEX_RECORDS
+    ):
         lost.append("the spatial index")  # Of the old positions, it would mislead.
+    lost += ["the waveforms' .wdp file"] * las.global_encoding.waveform_data_packets_external
     if las.global_encoding.waveform_data_packets_internal and las.version.minor < 4:
         lost.append("the waveforms")
         las.global_encoding.waveform_data_packets_internal = False
@@ -154,7 +159,9 @@ def _describe_extra_bytes(las: Any, header: LasContents | None, changed: set[str
         name = text.decode(bytes(data[at + 4 : at + 36])).rstrip("\0")
         if data[at + 2] and (name in changed or at >= len(old)):
             data[at + 3] &= ~STATES_RANGE
-    if las_crs.remove(las, lambda record: (record.user_id, record.record_id) == EXTRA_BYTES_RECORD):
+    if las_crs.drop_records(
+        las, lambda record: (record.user_id, record.record_id) == EXTRA_BYTES_RECORD
+    ):
         las.vlrs.append(laspy.VLR(*EXTRA_BYTES_RECORD, "Extra Bytes Record", bytes(data)))
 
 
@@ -177,7 +184,7 @@ def _choose_grid(las: Any, cloud: Cloud, points: np.ndarray, own: bool) -> None:
         stretch = 1.0 if cloud.layout.motion is None else scale_of(cloud.layout.motion)
         las.scales = las.scales * 10.0 ** math.floor(math.log10(stretch) + 0.05)
     else:
-        finest = math.floor(math.log10(0.99 * REACH / ((high - low).max() / 2 or 1)))
+        finest = math.floor(math.log10(0.99 * MAX_STORED / ((high - low).max() / 2 or 1)))
         choices = range(COARSEST_DECIMALS, min(finest, 15))
         decimals = next((d for d in choices if _on_grid(points, 10.0**d)), min(finest, 15))
         las.scales = np.full(3, 10.0 ** -max(decimals, COARSEST_DECIMALS))
@@ -187,7 +194,7 @@ def _choose_grid(las: Any, cloud: Cloud, points: np.ndarray, own: bool) -> None:
     fits = np.zeros(3, bool)
     for offsets in (las.offsets, *centres):
         las.offsets = np.where(fits, las.offsets, offsets)
-        fits = np.maximum(high - las.offsets, las.offsets - low) <= REACH * step
+        fits = np.maximum(high - las.offsets, las.offsets - low) <= MAX_STORED * step
     if not fits.all():
         cause = f"LAS cannot hold points {(high - low).max():.3g} apart to within {step.min():g}"
         raise FormatError(cause, "remove stray points, or write .ply or .e57")
@@ -195,12 +202,14 @@ def _choose_grid(las: Any, cloud: Cloud, points: np.ndarray, own: bool) -> None:
 
 def _on_grid(points: np.ndarray, steps: float) -> bool:
     """Whether the coordinates are decimals of that many steps to the unit, as those of text are."""
-    chunks = (points[start : start + cols.CHUNK] for start in range(0, len(points), cols.CHUNK))
+    chunks = (
+        points[start : start + cols.CHUNK_ROWS] for start in range(0, len(points), cols.CHUNK_ROWS)
+    )
     parts = (part * steps for part in (points[:16], *chunks))
     return not any((np.abs(part - np.rint(part)) > 1e-15 * np.abs(part)).any() for part in parts)
 
 
-def _place(las: Any, columns: list[Output]) -> list[Output]:
+def _place(las: Any, columns: list[Written]) -> list[Written]:
     """The columns, labelled by the dimension that holds them: a standard one, or else a new one."""
     present = {names.meaning(d.name)[0]: d for d in las.point_format.dimensions[3:]}
     present |= {channel[0]: present[channel] for channel in colour.CHANNELS if channel in present}
@@ -221,7 +230,7 @@ def _place(las: Any, columns: list[Output]) -> list[Output]:
         for each in [column] if whole else cols.scalars([column]):
             label = each.label.encode(errors="replace")[:24].decode(errors="ignore")
             label += f"_{each.dtype.name}" * (label in taken)
-            placed.append(each._replace(label=names.distinct(label, taken)))
+            placed.append(each._replace(label=names.unused_name(label, taken)))
             kind = np.dtype((each.dtype, each.values.shape[1:]))
             added.append(laspy.ExtraBytesParams(placed[-1].label, kind))
     if added:

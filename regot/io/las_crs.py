@@ -17,7 +17,7 @@ VERTICAL, VERTICAL_UNIT = 4096, 4099
 MODEL_PROJECTED, MODEL_GEOGRAPHIC, MODEL_GEOCENTRIC = 1, 2, 3
 FIRST_WKT_FORMAT = 6  # From this point format on, GeoTIFF keys will not do.
 EPSG_CODES = range(1024, 32767)
-UNITS = {9001: ("metre", 1.0), 9002: ("foot", 0.3048), 9003: ("US survey foot", 1200 / 3937)}
+UNIT_CODES = {9001: ("metre", 1.0), 9002: ("foot", 0.3048), 9003: ("US survey foot", 1200 / 3937)}
 DEGREES = (
     'GEOGCS["user-defined",DATUM["unknown",SPHEROID["unknown",6378137,298.257223563]],'
     'PRIMEM["Greenwich",0],UNIT["degree",0.0174532925199433]]'
@@ -32,7 +32,7 @@ def _is_crs(record: Any) -> bool:
     return record.user_id == "LASF_Projection" or copied
 
 
-def remove(header: Any, unwanted: Callable[[Any], bool]) -> bool:
+def drop_records(header: Any, unwanted: Callable[[Any], bool]) -> bool:
     """Take records out of laspy's header. Returns whether there were any."""
     found = any(map(unwanted, [*header.vlrs, *(header.evlrs or ())]))
     for records in (header.vlrs, header.evlrs or []):
@@ -40,7 +40,7 @@ def remove(header: Any, unwanted: Callable[[Any], bool]) -> bool:
     return found
 
 
-def read(header: Any) -> tuple[str | None, CrsRecords]:
+def read_crs(header: Any) -> tuple[str | None, CrsRecords]:
     """The CRS as WKT, and the records that it came from."""
     found = [record for record in (*header.vlrs, *(header.evlrs or ())) if _is_crs(record)]
     data = {record.record_id: bytes(record.record_data_bytes()) for record in reversed(found)}
@@ -103,17 +103,17 @@ def _from_keys(data: bytes) -> str | None:
 
 def _in_unit(crs: Any, code: int | None, unregistered: str) -> str | None:
     """The system with the unit that a key gives it, which overrules its own."""
-    if code not in UNITS:
+    if code not in UNIT_CODES:
         return None if crs is None else systems.as_wkt(crs)
-    unit = systems.Unit(*UNITS[code])
+    unit = systems.Unit(*UNIT_CODES[code])
     if crs is None:
         return unregistered.format(f'UNIT["{unit.name}",{unit.metres!r}]')
     return systems.in_unit(crs, unit)
 
 
-def write(header: Any, crs: str | None, recorded: CrsRecords | None) -> None:
+def write_crs(header: Any, crs: str | None, recorded: CrsRecords | None) -> None:
     """Replace the header's CRS, by the records that it was read from where they will do."""
-    remove(header, _is_crs)
+    drop_records(header, _is_crs)
     if crs is None:
         return
     wkt = [record for record in recorded or () if record[0] == WKT]

@@ -55,7 +55,7 @@ def _several_channels(rows: np.ndarray) -> bool:
     return bool(np.ptp(rows["classification_flags"] & 0b110000))
 
 
-def load(stream: BinaryIO, size: int) -> tuple[Any, np.ndarray]:
+def load_records(stream: BinaryIO, size: int) -> tuple[Any, np.ndarray]:
     """laspy's header, and the records."""
     with _guarded():
         _check_records(stream, size)
@@ -76,7 +76,7 @@ def load(stream: BinaryIO, size: int) -> tuple[Any, np.ndarray]:
     return las, rows
 
 
-def save(path: Path, las: Any, rows: np.ndarray) -> None:
+def save_records(path: Path, las: Any, rows: np.ndarray) -> None:
     compress, remedy = path.suffix.lower() == ".laz", "free some space, or write another format"
     if compress and las.point_format.id in (9, 10) and _several_channels(rows):
         raise FormatError("the LAZ codec garbles the waveforms of several channels", "write .las")

@@ -18,7 +18,7 @@ FILLERS |= {"coords", "coordinates", "pt", "vertex", "field", "world", "global",
 FILLERS |= {"centre", "center", "location", "loc"}
 
 # For each axis, the better name first: a file with x and longitude is read by its x.
-AXES = (
+AXIS_NAMES = (
     ("x", "easting", "east", "e", "rechtswert", "px", "longitude", "lon", "long", "lng"),
     ("y", "northing", "north", "n", "hochwert", "py", "latitude", "lat"),
     ("z", "elevation", "elev", "height", "altitude", "alt", "h", "höhe", "level", "rl", "up", "pz"),
@@ -33,7 +33,7 @@ NOT_HEIGHTS = re.compile(
 )
 COMPONENT = re.compile(r"(points?|positions?|coord(?:s|inates?)|xyz|normals?)[\W_]+([012])\]?")
 ANGLES = {"longitude", "lon", "long", "lng", "latitude", "lat"}
-NORMALS = tuple((f"n{a}", f"normal{a}", f"nornormal{a}", f"{a}normal") for a in "xyz")
+NORMAL_NAMES = tuple((f"n{a}", f"normal{a}", f"nornormal{a}", f"{a}normal") for a in "xyz")
 UNIT = re.compile(r"\s*[(\[].*|[\s_/]+(in\s+)?[^\W\d_]+$")
 
 
@@ -72,7 +72,7 @@ def find(labels: Sequence[str], axes: Sequence[Sequence[str]]) -> list[int]:
         matches = [i for i, each in enumerate(names) if each == name]
         exact = [i for i in matches if labels[i] == name]
         exact = exact or [i for i in matches if labels[i].lower() == name]
-        if len(exact or matches) > 1 and axes is AXES:
+        if len(exact or matches) > 1 and axes is AXIS_NAMES:
             raise FormatError(
                 f"has {len(matches)} columns called {name}", "rename one, or pass --columns"
             )
@@ -82,7 +82,7 @@ def find(labels: Sequence[str], axes: Sequence[Sequence[str]]) -> list[int]:
 
 def axis_of(label: str) -> str | None:
     name, words = meaning(label)[0], " ".join(re.findall(r"[^\W_]+", label.lower()))
-    exact = (aliases[0] for aliases in AXES if name in aliases)
+    exact = (aliases[0] for aliases in AXIS_NAMES if name in aliases)
     loose = (axis for axis, form in zip("xyz", LOOSE_AXES, strict=True) if re.search(form, words))
     return next(exact, None if ABOUT_AN_AXIS.search(words) else next(loose, None))
 
@@ -96,7 +96,7 @@ def names_axes(labels: Iterable[str]) -> bool:
     return {"x", "y"} <= set(map(axis_of, labels))
 
 
-def distinct(label: str, taken: set[str]) -> str:
+def unused_name(label: str, taken: set[str]) -> str:
     """`label`, numbered if it is `taken`, which it then is."""
     name, number = label, 1
     while name in taken:

@@ -67,7 +67,8 @@ def write(path: Path, cloud: Cloud) -> list[str]:
             column = column._replace(dtype=np.dtype(f"U{longest or 1}"))
         if not column.dtype.hasobject:
             columns.append(column)
-    header = cloud.layout.header if own else ArrayShape((len(cloud),), len(columns) == cloud.dim)
+    bare = len(columns) == cloud.dim and not guess.need_names(cloud.points)
+    header = cloud.layout.header if own else ArrayShape((len(cloud),), bare)
     if header.matrix and all(c.values.ndim == 1 and c.dtype.kind in "buif" for c in columns):
         # A matrix has one type, which normals do not widen.
         dtype = np.result_type(*(c.dtype for c in columns if c.role != "normal")).newbyteorder("<")

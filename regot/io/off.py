@@ -47,7 +47,7 @@ def read(path: Path) -> Cloud:
     sizes = faces.values[faces.starts].astype(np.int64)
     faces.require((sizes >= 0) & (sizes < faces.counts), "lacks corners that it declares")
     triangles = cols.triangles(faces.values[ranges(faces.starts + 1, sizes)], sizes, built.points)
-    lines = words.joined([words.in_runs(faces.cells, faces.counts), "\n"])
+    lines = words.side_by_side([words.in_runs(faces.cells, faces.counts), "\n"])
     header = OffText(keyword, (face_count, int(opening[4] or 0)), bytes(words.as_bytes(lines)))
     extras = ["the faces' colours"] * bool((faces.counts > sizes + 1).any())
     return built.cloud(
@@ -59,7 +59,7 @@ def _opening(stream: TextIO) -> tuple[re.Match[str], list[str], int]:
     """The keyword and the counts, the comments among them, and how many lines they take."""
     found, comments = list[str](), []
     for line in range(1, MAX_HEADER_LINES):
-        content = stream.readline(text.BLOCK)
+        content = stream.readline(text.BLOCK_LENGTH)
         comments += text.COMMENT.findall(content)
         found += content.split("#")[0].split()
         if opening := KEYWORD.fullmatch(" ".join(found)):

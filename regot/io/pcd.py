@@ -13,7 +13,7 @@ from regot.geometry.colour import channel_names
 from regot.geometry.poses import invert
 from regot.io import columns as cols
 from regot.io import quaternions, records, text
-from regot.io.columns import Builder, Output
+from regot.io.columns import Builder, Written
 from regot.io.files import FormatError, check_holds
 
 ENCODINGS = "ascii", "binary", "binary_compressed"
@@ -70,7 +70,7 @@ def _pose(viewpoint: list[str]) -> np.ndarray:
     numbers = [float(word) for word in viewpoint]
     if len(numbers) != 7 or not np.isfinite(numbers).all():
         raise FormatError("its VIEWPOINT is not seven numbers")
-    return quaternions.pose_of(numbers[:3], numbers[3:])
+    return quaternions.rigid_pose(numbers[:3], numbers[3:])
 
 
 def _viewpoint(pose: np.ndarray) -> list[str]:
@@ -200,12 +200,12 @@ def _pack_colours(
     return {name: packed.view(dtype)[:, 0]}, keys
 
 
-def _write_compressed(stream: BinaryIO, columns: list[Output], size: int) -> None:
+def _write_compressed(stream: BinaryIO, columns: list[Written], size: int) -> None:
     start = stream.tell()
     stream.write(bytes(8))
     for column in columns:
 
-        def encode(span: slice, column: Output = column) -> bytes:
+        def encode(span: slice, column: Written = column) -> bytes:
             data = records.pack([column], span).tobytes()
             return lzf.compress(data, len(data) * 17 // 16 + 16)  # Pieces can simply be joined.
 

@@ -17,7 +17,7 @@ SIDES = (
 ORDER = "give x, y, z in the source and then in the target, or name them source_x and so on"
 
 
-def read(path: FilePath) -> tuple[np.ndarray, np.ndarray]:
+def picked_pairs(path: FilePath) -> tuple[np.ndarray, np.ndarray]:
     """One pair a row: x, y, z in the source, then in the target, or as a header says."""
     with reading(path) as file:
         shape = read_shape(file)

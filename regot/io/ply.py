@@ -15,7 +15,7 @@ from regot.geometry.polygons import strip_triangles
 from regot.geometry.poses import move
 from regot.io import columns as cols
 from regot.io import records, text
-from regot.io.columns import Builder, Output
+from regot.io.columns import Builder, Written
 from regot.io.files import FormatError, relocated
 from regot.io.ply_elements import Element, Property, read_element, write_element
 
@@ -26,8 +26,8 @@ TYPES = {name: code for code, name in TYPE_NAMES.items()}
 TYPES |= {np.dtype(code).name: code for code in (*TYPE_NAMES, "i8", "u8")}
 CORNERS = "vertex_indices", "vertex_index"
 # Triples of properties that move with the vertices.
-POSITIONS = [("view_px", "view_py", "view_pz"), ("x", "y", "z")]
-DIRECTIONS = [(f"{v}x", f"{v}y", f"{v}z") for v in ("n", "x_axis", "y_axis", "z_axis")]
+MOVING = [("view_px", "view_py", "view_pz"), ("x", "y", "z")]
+TURNING = [(f"{v}x", f"{v}y", f"{v}z") for v in ("n", "x_axis", "y_axis", "z_axis")]
 TEXTURE = re.compile(r"(?<=^comment TextureFile ).*\S", re.IGNORECASE)
 
 
@@ -164,7 +164,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
         if not own and cloud.faces is not None:
             sizes = np.broadcast_to(np.uint8(3), len(cloud.faces))
             parts = ("u1", sizes), ("i4", cloud.faces)
-            face = [Output("", np.dtype(kind), "field", "", values) for kind, values in parts]
+            face = [Written("", np.dtype(kind), "field", "", values) for kind, values in parts]
             records.write_binary(stream, face)
     return lost + cols.left_out(cloud, own, {c.key for c in columns}, "normals faces CRS comments")
 
@@ -178,7 +178,7 @@ def _new_header(cloud: Cloud) -> PlyHeader:
     return _parse_header([*lines, "end_header"], Path(cloud.name))
 
 
-def _storable(columns: list[Output], stored: dict[str, Property]) -> list[Output]:
+def _storable(columns: list[Written], stored: dict[str, Property]) -> list[Written]:
     """The columns that PLY can hold, which has no standard type for 64-bit integers."""
     result = []
     for column in cols.scalars(columns):
@@ -194,7 +194,7 @@ def _storable(columns: list[Output], stored: dict[str, Property]) -> list[Output
     return cols.as_words(result)
 
 
-def _declare(column: Output, stored: dict[str, Property], header: PlyHeader) -> str:
+def _declare(column: Written, stored: dict[str, Property], header: PlyHeader) -> str:
     before = stored.get(column.label)
     if before and column.dtype.name == ("object" if before.length_type else before.dtype.name):
         return header.lines[before.line]
@@ -209,11 +209,13 @@ def _moved(element: Element, cloud: Cloud, lines: list[list[str]]) -> Element:
     floats = {
         p.name: i for i, p in enumerate(properties) if p.dtype.kind == "f" and not p.length_type
     }
-    for triple in (each for each in POSITIONS + DIRECTIONS if floats.keys() >= set(each)):
+    for triple in (each for each in MOVING + TURNING if floats.keys() >= set(each)):
         vectors = np.column_stack([columns[floats[name]][0] for name in triple]).astype(float)
-        vectors = move(vectors, motion) if triple in POSITIONS else cols.turned(vectors, motion)
+        vectors = (
+            move(vectors, motion) if triple in MOVING else cols.turned_normals(vectors, motion)
+        )
         for i, values in zip(map(floats.__getitem__, triple), vectors.T, strict=True):
-            if triple in POSITIONS and not cols.single_suffices(cloud.points):
+            if triple in MOVING and not cols.single_suffices(cloud.points):
                 p = properties[i]
                 properties[i] = p._replace(dtype=np.dtype(p.dtype.str[0] + "f8"))
                 lines[p.line] = [f"property double {p.name}"]
@@ -221,7 +223,7 @@ def _moved(element: Element, cloud: Cloud, lines: list[list[str]]) -> Element:
     return replace(element, properties=properties, columns=columns)
 
 
-def _vertex_element(columns: list[Output], stored: dict[str, Property], order: Any) -> Element:
+def _vertex_element(columns: list[Written], stored: dict[str, Property], order: Any) -> Element:
     vertex = Element("vertex", len(columns[0].values))
     for label, dtype, _, _, values in columns:
         if dtype.hasobject:

@@ -9,13 +9,13 @@ import numpy as np
 
 from regot.geometry.polygons import ranges
 from regot.io import records
-from regot.io.columns import CHUNK, DOUBLE, holds_exactly
+from regot.io.columns import CHUNK_ROWS, DOUBLE, holds_exactly
 from regot.io.files import FormatError
 
 if TYPE_CHECKING:
     from regot.io.words import RowStream
 
-WINDOW = 16 * CHUNK  # Bytes.
+WINDOW = 16 * CHUNK_ROWS  # Bytes.
 SPECULATED_ROWS = 64  # Equal rows in a row, after which the rest of a window is guessed equal too.
 
 Types = Sequence[tuple[np.dtype, np.dtype | None]]  # Of each property, and of a list's length.
@@ -138,9 +138,11 @@ def _spelled(columns: Sequence[Values]) -> memoryview:
     for values, lengths in columns:
         cells.append(words.printed(values))
         if lengths is not None:
-            items = words.joined([words.printed(lengths), words.in_runs(cells[-1], lengths)], " ")
+            items = words.side_by_side(
+                [words.printed(lengths), words.in_runs(cells[-1], lengths)], " "
+            )
             cells[-1] = words.pc.ascii_rtrim_whitespace(items)
-    return words.as_bytes(words.joined([words.joined(cells, " "), "\n"]))
+    return words.as_bytes(words.side_by_side([words.side_by_side(cells, " "), "\n"]))
 
 
 def _packed(types: Types, columns: Sequence[Values], count: int) -> np.ndarray:

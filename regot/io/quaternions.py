@@ -12,7 +12,7 @@ from regot.geometry.poses import compose, scale_of
 PLANE = np.ix_([0, 1, 3], [0, 1, 3])  # Where a pose of the plane lies in one of space.
 
 
-def pose_of(shift: Sequence[float], quaternion: Sequence[float]) -> np.ndarray:
+def rigid_pose(shift: Sequence[float], quaternion: Sequence[float]) -> np.ndarray:
     """Some writers leave the quaternion zero, which is taken as no turn."""
     turn = np.eye(3)
     if any(quaternion[1:]):

@@ -22,7 +22,7 @@ def is_raster(path: Path) -> bool:
 def read(path: Path) -> Cloud:
     with text.open_text(path) as stream:
         entries, start = {}, 0
-        while entry := ENTRY.fullmatch(stream.readline(text.BLOCK)):
+        while entry := ENTRY.fullmatch(stream.readline(text.BLOCK_LENGTH)):
             entries[entry[1].lower()], start = float(entry[2].replace(",", ".")), stream.tell()
         stream.seek(start)
         steps = [entries.get(f"d{axis}", entries.get("cellsize", np.nan)) for axis in "xy"]

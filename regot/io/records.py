@@ -8,7 +8,7 @@ import numpy as np
 
 from regot.compute.threads import in_chunks
 from regot.geometry.cloud import Column
-from regot.io.columns import CHUNK, Builder, Output
+from regot.io.columns import CHUNK_ROWS, Builder, Written
 from regot.io.files import FormatError, check_holds
 from regot.io.text import in_batches
 
@@ -24,7 +24,7 @@ def read_binary(path: Path, offset: int, columns: Sequence[Column], count: int) 
         rows = np.fromfile(path, record, stop - start, offset=offset + start * record.itemsize)
         built.put(start, stop, [rows[name] for name in record.names or ()])
 
-    in_chunks(read, count, CHUNK)
+    in_chunks(read, count, CHUNK_ROWS)
     return built
 
 
@@ -37,12 +37,12 @@ def check_end(path: Path, offset: int) -> None:
 def write_chunks(stream: BinaryIO, count: int, encode: Callable[[slice], Any]) -> None:
     def quietly(start: int) -> Any:
         with np.errstate(all="ignore"):  # Each thread has its own setting.
-            return encode(slice(start, min(start + CHUNK, count)))
+            return encode(slice(start, min(start + CHUNK_ROWS, count)))
 
-    stream.writelines(in_batches(quietly, range(0, count, CHUNK)))
+    stream.writelines(in_batches(quietly, range(0, count, CHUNK_ROWS)))
 
 
-def pack(columns: Sequence[Output], span: slice, order: Any = "<") -> np.ndarray:
+def pack(columns: Sequence[Written], span: slice, order: Any = "<") -> np.ndarray:
     """Some rows, as records."""
     record = np.dtype([("", c.dtype.newbyteorder(order), c.values.shape[1:]) for c in columns])
     rows = np.empty(len(columns[0].values[span]), record)
@@ -51,5 +51,5 @@ def pack(columns: Sequence[Output], span: slice, order: Any = "<") -> np.ndarray
     return rows
 
 
-def write_binary(stream: BinaryIO, columns: Sequence[Output], order: str = "<") -> None:
+def write_binary(stream: BinaryIO, columns: Sequence[Written], order: str = "<") -> None:
     write_chunks(stream, len(columns[0].values), lambda span: pack(columns, span, order).view("u1"))

@@ -58,7 +58,7 @@ def _read_text(path: Path) -> tuple[np.ndarray, StlFacets]:
 
     with text.open_text(path) as stream:
         contents, points, normals = zip(*text.in_batches(parse, text.blocks(stream)), strict=True)
-    if not LAST_LINE.search("".join(contents[-2:])[-text.BLOCK :]):
+    if not LAST_LINE.search("".join(contents[-2:])[-text.BLOCK_LENGTH :]):
         raise FormatError("is cut short: it does not end with endsolid")
     if sum(map(len, points)) != 3 * sum(map(len, normals)):
         raise FormatError("has a facet without three vertices")
@@ -81,7 +81,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
             lengths = np.sqrt(np.einsum("ij,ij->i", normals, normals))
             rows["normal"] = normals / (lengths + (lengths == 0))[:, None]
         else:
-            rows["normal"] = cols.turned(header.normals[span], cloud.layout.motion)
+            rows["normal"] = cols.turned_normals(header.normals[span], cloud.layout.motion)
             rows["attribute"] = header.attributes[span]
         return rows
 
@@ -89,7 +89,10 @@ def write(path: Path, cloud: Cloud) -> list[str]:
         if header and header.blocks:
             from regot.io.statements import refilled
 
-            tables = list(points.T), list(cols.turned(header.normals, cloud.layout.motion).T)
+            tables = (
+                list(points.T),
+                list(cols.turned_normals(header.normals, cloud.layout.motion).T),
+            )
             stream.writelines(refilled(header.blocks, dict(zip(KEYWORDS, tables, strict=True))))
         else:
             cols.require_single(points)

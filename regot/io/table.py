@@ -15,7 +15,7 @@ from regot.geometry.cloud import Cloud, Station
 from regot.io import columns as cols
 from regot.io import guess, names, raster, text, words
 from regot.io.cells import Cells, read_cells
-from regot.io.columns import Output
+from regot.io.columns import Written
 from regot.io.dialect import REMARK, Dialect, TableShape, read_shape
 from regot.io.files import FormatError
 
@@ -53,12 +53,13 @@ def read(path: Path, columns: Sequence[str] | None = None) -> Cloud:
         return raster.read(path)
     shape = read_shape(path)
     labels = shape.labels if columns is None else names.numbered(columns, shape.width)
-    axes = names.find(labels, names.AXES)
+    axes = names.find(labels, names.AXIS_NAMES)
     if not (named := len(axes) > 1):
         if columns is not None:
             raise guess.doubt("the columns given have no x and y", "id,x,y,z")
         axes = list(range(_first_axis(shape), shape.width)[:3])
-    cells = read_cells(path, shape, axes)
+    strict = path.suffix.lower() in (".xyzn", ".xyzrgb") and not named  # All must be numbers.
+    cells = read_cells(path, shape, list(range(shape.width)) if strict else axes)
     values = cells.columns
     if not len(values[0]):
         raise FormatError("holds no points")
@@ -76,7 +77,7 @@ def read(path: Path, columns: Sequence[str] | None = None) -> Cloud:
     notes = (REMARK.sub("", s, 1) if REMARK.match(s) else s for s in titles + cells.comments)
     comments = tuple(filter(None, (note.strip(" \t;,|") for note in notes)))
     with path.open("rb") as stream:
-        head = stream.readline(text.BLOCK)
+        head = stream.readline(text.BLOCK_LENGTH)
     bom, newline = head[:3] == b"\xef\xbb\xbf", "\r\n" if head.endswith(b"\r\n") else "\n"
     typed = {found[i].key: each for i, each in cells.typed.items() if found[i].role == "field"}
     header = TableText(path.suffix.lower(), shape, cells.comments, bom, newline, typed)
@@ -102,9 +103,7 @@ def _first_axis(shape: TableShape) -> int:
 
 def _positional_labels(suffix: str, values: list[np.ndarray], start: int) -> list[str]:
     fixed = FIXED_LABELS.get((suffix, len(values))) if not start else None
-    if fixed and suffix == ".xyzrgb":  # Fractions, even where all are 0 or 1.
-        values[3:] = [each.astype(float) for each in values[3:]]
-    elif not fixed or suffix == ".pts":  # Not every PTS is Leica's.
+    if not fixed or suffix == ".pts":  # Not every PTS is Leica's.
         labels = guess.guess_labels(values, start)
         if not fixed or "nx" in labels:
             return labels
@@ -171,12 +170,12 @@ def write(path: Path, cloud: Cloud) -> list[str]:
     return lost + cols.left_out(cloud, own, {c.key for c in columns}, " ".join(holds))
 
 
-def _fixed(cloud: Cloud, suffix: str, columns: list[Output]) -> list[Output]:
+def _fixed(cloud: Cloud, suffix: str, columns: list[Written]) -> list[Written]:
     """The columns of a format whose readers know them by their number alone."""
 
-    def triple(vectors: np.ndarray, role: str, keys: Sequence[str | int]) -> list[Output]:
+    def triple(vectors: np.ndarray, role: str, keys: Sequence[str | int]) -> list[Written]:
         each = zip(keys, cols.in_3d(vectors).T, strict=True)
-        return [Output("", cols.DOUBLE, role, key, values) for key, values in each]
+        return [Written("", cols.DOUBLE, role, key, values) for key, values in each]
 
     xyz, channels = triple(cloud.points, "point", range(3)), colour.channel_names(cloud)
     if suffix == ".pts":
@@ -191,18 +190,17 @@ def _fixed(cloud: Cloud, suffix: str, columns: list[Output]) -> list[Output]:
     raise FormatError(f"this format needs {wanted}, and the cloud has none", "write .xyz")
 
 
-def _new_lines(cloud: Cloud, columns: list[Output], dialect: Dialect) -> list[str]:
+def _new_lines(cloud: Cloud, columns: list[Written], dialect: Dialect) -> list[str]:
     if dialect.delimiter:  # Spreadsheets and CSV readers know no comments.
         return [_header_line([c.label for c in columns], dialect)]
     lines = [f"# {comment}" for comment in text.comment_lines(cloud.comments)]
-    like_ids = not (cloud.points[:99, 0] % 1).any() and (cloud.points[:99, 1] % 1).any()
-    if lines or len(columns) > cloud.dim or like_ids:
+    if lines or len(columns) > cloud.dim or guess.need_names(cloud.points):
         lines.append("# " + _header_line([c.label for c in columns], dialect))
     return lines
 
 
 def _own_lines(
-    header: TableText, cloud: Cloud, columns: list[Output], count: int, fixed: bool
+    header: TableText, cloud: Cloud, columns: list[Written], count: int, fixed: bool
 ) -> list[str]:
     shape, labels = header.shape, [column.label for column in columns]
     above = list(shape.above)
@@ -226,7 +224,7 @@ def _header_line(labels: list[str], dialect: Dialect) -> str:
 
 
 def _cells(
-    column: Output, typed: words.Strings, span: slice, dialect: Dialect, own: bool
+    column: Written, typed: words.Strings, span: slice, dialect: Dialect, own: bool
 ) -> words.Strings:
     values = column.values[span]
     if column.dtype.kind not in "buif":
@@ -242,4 +240,4 @@ def _quoted(cells: words.Strings, dialect: Dialect) -> words.Strings:
     needed = pc.match_substring_regex(cells, rf"{special}|^(#|//|%)")
     some = pc.replace_substring(cells.filter(needed), '"', '""')
     some = some if dialect.delimiter else pc.replace_substring_regex(some, r"[\r\n]+", " ")
-    return pc.replace_with_mask(cells, needed, words.joined(['"', some, '"']))
+    return pc.replace_with_mask(cells, needed, words.side_by_side(['"', some, '"']))

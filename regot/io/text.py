@@ -12,10 +12,10 @@ import numpy as np
 from regot.compute.threads import parallel_map, thread_count
 from regot.io.files import FormatError
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
-BLOCK = 1 << 19  # Characters; also the longest line.
+BLOCK_LENGTH = 1 << 19  # Characters; also the longest line.
 MEND = "mend or remove that line"
 COMMENT = re.compile(r"#(.*)")
 CRS_COMMENT = re.compile(r"crs <(.*)>")
@@ -40,8 +40,8 @@ def header_lines(stream: BinaryIO, last: str) -> list[str]:
     """The lines of a header, up to the one whose first word is `last`."""
     lines: list[str] = []
     while not lines or lines[-1].split()[:1] != [last]:
-        line = stream.readline(BLOCK)
-        if not line.endswith(b"\n") or stream.tell() > 16 * BLOCK:
+        line = stream.readline(BLOCK_LENGTH)
+        if not line.endswith(b"\n") or stream.tell() > 16 * BLOCK_LENGTH:
             raise FormatError(f"its header has no {last} line, so it is cut short or misnamed")
         lines.append(decode(line).removeprefix("\ufeff").rstrip("\r\n"))
     return lines
@@ -68,14 +68,14 @@ def split_comments(comments: Iterable[str]) -> dict:
 
 def blocks(stream: TextIO, line: int = 1) -> Iterator[tuple[int, str]]:
     """Runs of whole lines, each with the number of its first."""
-    while text := stream.read(BLOCK):
-        rest = stream.readline(BLOCK)
+    while text := stream.read(BLOCK_LENGTH):
+        rest = stream.readline(BLOCK_LENGTH)
         text += rest
         for _ in range(100 if '"' in text and text.count('"') % 2 else 0):
-            text += (more := stream.readline(BLOCK))  # A quoted cell may span lines.
+            text += (more := stream.readline(BLOCK_LENGTH))  # A quoted cell may span lines.
             if more.count('"') % 2:
                 break
-        if "\0" in text or len(rest) == BLOCK:
+        if "\0" in text or len(rest) == BLOCK_LENGTH:
             line += text.count("\n", 0, text.find("\0"))
             raise FormatError(f"line {line} is not text, so the file is damaged or misnamed")
         yield line, text if text.endswith("\n") else text + "\n"
@@ -84,7 +84,7 @@ def blocks(stream: TextIO, line: int = 1) -> Iterator[tuple[int, str]]:
         )
 
 
-def in_batches(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def in_batches(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
     """`map(work, items)` on the thread pool, holding only a few results at a time."""
     remaining = iter(items)
     while batch := list(islice(remaining, 2 * thread_count())):

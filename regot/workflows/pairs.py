@@ -17,7 +17,7 @@ from regot.io.text import open_text
 from regot.workflows.folder import as_text
 
 FILES = ("source", "target", "init", "truth", "picks")
-COLUMNS = ("name", *FILES, "tolerance")
+PAIR_COLUMNS = ("name", *FILES, "tolerance")
 DELIMITERS = ",;\t| "
 HEADER_LINES = 100  # How far down the header may be; a cloud given by mistake stays unread.
 
@@ -89,10 +89,10 @@ def _header(stream: TextIO) -> tuple[int, str, list[str]]:
         for delimiter in DELIMITERS:
             cells = [cell.strip().strip('"') for cell in text.split(delimiter)]
             header = _labels([cell for cell in cells if cell or delimiter != " "])
-            if delimiter == " " and not set(header) <= set(COLUMNS):
+            if delimiter == " " and not set(header) <= set(PAIR_COLUMNS):
                 continue  # A title may speak of a source and a target.
             if {"source", "target"} <= set(header):
-                if twice := [column for column in COLUMNS if header.count(column) > 1]:
+                if twice := [column for column in PAIR_COLUMNS if header.count(column) > 1]:
                     raise FormatError(f"has two {twice[0]} columns", "keep one")
                 return line, delimiter, header
     raise FormatError(

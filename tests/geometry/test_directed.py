@@ -36,3 +36,13 @@ def test_a_moved_splat_looks_the_same_from_the_moved_camera():
     np.testing.assert_allclose(covariances(moved), expected, rtol=1e-3, atol=1e-3)
     for view in np.array([[0.6, 0, 0.8], [2, -3, 6]]) / [[1], [7]]:
         np.testing.assert_allclose(sheen(moved, turn @ view), sheen(cloud.fields, view), atol=1e-4)
+
+
+def test_viewpoints_move_as_points_do_and_directions_of_curvature_as_normals():
+    points = np.random.default_rng(0).random((5, 3))
+    stems = "vp", "principal_curvature"
+    fields = {f"{stem}_{a}": v for stem in stems for a, v in zip("xyz", points.T, strict=True)}
+    pose = compose(2 * Rotation.from_rotvec([1, 2, 3]).as_matrix(), 7.0)
+    moved = Cloud(points, points, fields=fields).transformed(pose)
+    for stem, expected in zip(stems, (moved.points, moved.normals), strict=True):
+        np.testing.assert_allclose([moved.fields[f"{stem}_{a}"] for a in "xyz"], expected.T)

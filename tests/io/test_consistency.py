@@ -174,10 +174,10 @@ def test_twelve_bits_of_colour_in_an_e57_are_not_dark(tmp_path):
     from regot.io import e57_tree
 
     regot.write(path := tmp_path / "a.e57", coloured(Cloud(POINTS), BYTES.astype("u2") * 16))
-    tree = e57_tree.load(path)
+    tree = e57_tree.load_tree(path)
     limits = tree.root["data3D"][0]["colorLimits"]
-    limits |= {key: e57_tree.whole(4095) for key in limits if key.endswith("Maximum")}
-    e57_tree.save(path, tree)
+    limits |= {key: e57_tree.integer(4095) for key in limits if key.endswith("Maximum")}
+    e57_tree.save_tree(path, tree)
     np.testing.assert_allclose(regot.read(path).colours(), BYTES / 255, atol=5e-3)
 
 

@@ -126,7 +126,7 @@ def test_spherical_e57_is_read(tmp_path):
         zip(e57.SPHERICAL, np.array([[2, 3], [np.pi / 2, 0], [0, np.pi / 2]]), strict=True)
     )
     scan = {"points": e57_tree.Records(dict.fromkeys(columns, e57_tree.double(0)), columns)}
-    e57_tree.save(path := tmp_path / "a.e57", e57_tree.XmlTree({"data3D": [scan]}, {}))
+    e57_tree.save_tree(path := tmp_path / "a.e57", e57_tree.XmlTree({"data3D": [scan]}, {}))
     np.testing.assert_allclose(regot.read(path).points, [[0, 2, 0], [0, 0, 3]], atol=1e-15)
 
 

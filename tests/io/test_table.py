@@ -38,6 +38,7 @@ TABLES = {
     "survey": "ID,Northing,Easting,Elevation [m]\nA,2.25,1.5,-3\nB,5.5,4,6\n#C,8,7.125,9\n",
     "pandas": ",z,y,x\n0,-3,2.25,1.5\n1,6,5.5,4\n2,9,8,7.125\n",
     "notes": 'x,y,z,note\n1.5,2.25,-3,"a, ""b"""\n4,5.5,6,\n7.125,8,9,"two\nlines"\n',
+    "names with numbers": "x\ty\tz\tname\n" + ROWS.replace(" ", "\t").replace("\n", "\tPeg 4\n"),
     "tagged": "".join(f"v {line}\n" for line in ROWS.splitlines()),
     "minus signs": ROWS.replace("-", "−"),
 }
@@ -112,6 +113,21 @@ def test_columns_name_what_a_header_does_not(saved):
 
 def test_grouped_digits_are_read_where_they_cannot_be_decimals(saved):
     assert regot.read(saved("1.234,5;5.819.822;3,5\n")).points.tolist() == [[1234.5, 5819822, 3.5]]
+
+
+def test_spaces_may_group_the_digits_of_cells_between_tabs(saved):
+    assert regot.read(saved("1 234.5\t5 819.5\t3\n")).points.tolist() == [[1234.5, 5819.5, 3]]
+
+
+def test_normals_with_a_word_among_them_are_fields(saved):
+    assert regot.read(saved("x,y,z,nx,ny,nz\n1,2,3,0,1,none\n")).normals is None
+
+
+@pytest.mark.parametrize("name", ["a.xyz", "a.npy"])
+def test_points_that_look_numbered_are_written_with_names(tmp_path, name):
+    points = np.column_stack([np.arange(9), np.sin(range(9)), np.cos(range(9))])
+    regot.write(tmp_path / name, points)
+    assert np.array_equal(regot.read(tmp_path / name).points, points)
 
 
 def test_unnamed_unit_vectors_are_normals_and_bytes_are_colours(saved):
