@@ -1,6 +1,6 @@
 """The calls that users make: `align`, `icp`, `evaluate` and `distances`."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from math import inf
@@ -15,8 +15,11 @@ from regot.engine.motions import Motion
 from regot.engine.named import RESIDUALS, residual_for
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
-from regot.geometry.distances import distances_to
+from regot.geometry.distances import distances_to, spacings
+from regot.geometry.missing import missing_rows
 from regot.geometry.poses import RIGIDITY_TOLERANCE, move, scale_of
+from regot.judge.contact import NEAR
+from regot.judge.verdict import Judgement
 from regot.matchers import Matcher, as_matcher
 from regot.matchers.base import limited
 from regot.measure.centre import centre_of
@@ -24,8 +27,8 @@ from regot.pairwise import register
 from regot.pairwise.assess import Assessment
 from regot.prepare.frames import Frames
 from regot.prepare.pair import ScanPair
-from regot.prepare.points import bounded, whole_of, whole_scan
-from regot.result import Registration
+from regot.prepare.points import MAX_POINTS, bounded, whole_of, whole_scan
+from regot.result import Basis, Registration
 
 
 def align(
@@ -72,7 +75,7 @@ def align(
         if given is not None:
             raise RegotError("picks: and init both say where to start; give one of them")
         given = arguments.picked_pose(picks, family)
-    pair = _pair(source, target, family, weights, target_weights, seed)
+    pair, centre = _pair(source, target, family, weights, target_weights, seed)
     if picks is not None and given is not None and family.lock:  # The files say what is locked.
         about = Frames(pair.source.frame, pair.source.frame)
         given = about.outward(family.nearest(about.inward(given), np.eye(source.dim + 1)))
@@ -81,9 +84,8 @@ def align(
     transform, history, assessment = register.register(pair, finder, given, refine, seed)
     frames = Frames(assessment.source.frame, assessment.target.frame)
     initial = np.eye(source.dim + 1) if given is None else given
-    return Registration(
-        transform, initial, partial(_outward, history, frames), lambda: assessment, seed
-    )
+    steps, unit = partial(_outward, history, frames), arguments.unit_of(target, ignore_units)
+    return _assessed(transform, initial, steps, assessment, family, centre, unit, seed)
 
 
 def icp(
@@ -149,18 +151,31 @@ def icp(
     cost = residual_for(residual, moving.cloud, surface, family, neighbours)
     history = iterate(moving.cloud, match, cost, stage, frames.inward(initial), moving.weights)
     transform = frames.outward(history[-1].transform) if history else initial.copy()
+    centre: Callable[[], np.ndarray] = partial(centre_of, source, weights)
+    if len(source) > MAX_POINTS:  # Too many to keep until it is asked for.
+        centre = centre().copy
+    length = arguments.unit_of(target, ignore_units)
     source, weights = bounded(source, weights)
     target, reached = bounded(target, None)[0], transform.copy()
     matched = bool(history) or not stage.max_iterations
 
-    def assess() -> Assessment:
+    def basis() -> Basis:
         pair = ScanPair.of(source, target, family, weights, seed)
-        assessment = register.assess(pair, reached, seed, matched)
+        pair = (pair.flattened(reached) if pair.dim == 3 else pair).at_scale(scale_of(reached))
         if max_distance < inf:
-            assessment = replace(assessment, reach=max_distance / assessment.target.frame.scale)
-        return assessment
+            reach = max_distance / pair.target.frame.scale
+        else:
+            reach = NEAR * (pair.voxel if pair.dim <= 3 else spacings(pair.target.cloud)[1])
+        return Basis(pair.source.bare(), pair.target.bare(), family, reach)
 
-    return Registration(transform, initial, partial(_outward, history, frames), assess, seed)
+    def judge() -> Judgement:  # The one figure that takes a search.
+        pair = ScanPair.of(source, target, family, weights, seed)
+        return register.assess(pair, reached, seed, matched).judgement
+
+    steps = partial(_outward, history, frames)
+    return Registration(
+        transform, initial, steps, basis, judge, centre=centre, unit=length, seed=seed
+    )
 
 
 def evaluate(
@@ -183,19 +198,20 @@ def evaluate(
     if abs(scale_of(transform) - 1) > RIGIDITY_TOLERANCE:
         family = replace(family, name="similarity")
     arguments.clouds(source, target, family.scales, ignore_units)
-    pair = _pair(source, target, family, weights, target_weights, seed)
+    pair, centre = _pair(source, target, family, weights, target_weights, seed)
     assessment = register.assess(pair, transform, seed)
-    return Registration(transform, np.eye(len(transform)), list, lambda: assessment, seed)
+    initial, unit = np.eye(len(transform)), arguments.unit_of(target, ignore_units)
+    return _assessed(transform, initial, list, assessment, family, centre, unit, seed)
 
 
 def distances(source: Any, target: Any, transform: Any) -> np.ndarray:
     """Each source point's distance to the target (its surface, for a mesh) under `transform`.
 
-    A point that is not finite gets NaN.
+    A point that is missing gets NaN.
     """
     source, target = arguments.clouds(source, target, True, True)
     transform, fixed = arguments.pose(transform, "transform", source.dim), whole_of(target)
-    finite, result = np.isfinite(source.points).all(axis=1), np.full(len(source), np.nan)
+    finite, result = ~missing_rows(source), np.full(len(source), np.nan)
     if finite.any():
         points = fixed.frame.inward(move(source.points[finite], transform))
         result[finite] = distances_to(fixed.surface, points) * fixed.frame.scale
@@ -204,11 +220,29 @@ def distances(source: Any, target: Any, transform: Any) -> np.ndarray:
 
 def _pair(
     source: Cloud, target: Cloud, motion: Motion, weights: Any, target_weights: Any, seed: int
-) -> ScanPair:
+) -> tuple[ScanPair, np.ndarray]:
+    """The two scans, and the source's centroid."""
     weights = arguments.point_weights(weights, source)
     target_weights = arguments.point_weights(target_weights, target, "target_weights")
-    centre = centre_of(source, weights) if motion.lock else None
-    return ScanPair.of(source, target, motion, weights, seed, target_weights, centre)
+    centre = centre_of(source, weights)
+    held = centre if motion.lock else None
+    return ScanPair.of(source, target, motion, weights, seed, target_weights, held), centre
+
+
+def _assessed(
+    transform: np.ndarray,
+    initial: np.ndarray,
+    history: Callable[[], list[Iteration]],
+    assessment: Assessment,
+    motion: Motion,
+    centre: np.ndarray,
+    unit: str | None,
+    seed: int,
+) -> Registration:
+    basis = Basis(assessment.source, assessment.target, motion, assessment.reach)
+    judgement = assessment.judgement
+    known = history, lambda: basis, lambda: judgement
+    return Registration(transform, initial, *known, centre=centre.copy, unit=unit, seed=seed)
 
 
 def _outward(history: list[Iteration], frames: Frames) -> list[Iteration]:

@@ -15,6 +15,8 @@ from regot.geometry.cloud import Cloud
 from regot.geometry.missing import missing_rows
 from regot.geometry.poses import RIGIDITY_TOLERANCE, checked_pose, compose, scale_of
 from regot.io import as_cloud, check_units, read_transform
+from regot.io.columns import rescaled
+from regot.io.crs import declared
 
 
 def clouds(source: Any, target: Any, scaled: bool, ignore_units: bool) -> tuple[Cloud, Cloud]:
@@ -37,6 +39,15 @@ def clouds(source: Any, target: Any, scaled: bool, ignore_units: bool) -> tuple[
     if not ignore_units:
         check_units(source, target, scaled=scaled)
     return source, target
+
+
+def unit_of(target: Cloud, ignore_units: bool) -> str | None:
+    """That of every length in a result. A header that is overruled says nothing."""
+    if ignore_units:
+        return None
+    if unit := declared(target).horizontal:
+        return unit.name
+    return "metre" if target.layout.in_metres and not rescaled(target) else None
 
 
 def require_surface(cloud: Cloud, what: str) -> None:

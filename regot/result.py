@@ -1,17 +1,25 @@
 """What `align`, `icp` and `evaluate` return."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from regot.compute.derived import Once
 from regot.engine.loop import Iteration
+from regot.engine.motions import Motion
+from regot.geometry.angles import angles_of
+from regot.geometry.poses import scale_of
+from regot.judge.overlap import measure_overlap
+from regot.judge.rules import free_count
 from regot.judge.verdict import Judgement, Verdict
 from regot.measure import figures as metrics
-from regot.pairwise.assess import Assessment
+from regot.measure.precision import Precision, precision_of
+from regot.pairwise.refine import final_equations
 from regot.prepare.frames import Frames
+from regot.prepare.pair import ScanPair
 from regot.prepare.scan import Scan
 
 ATTRIBUTES = (
@@ -30,7 +38,26 @@ ATTRIBUTES = (
     "free_motions",
     "covariance",
     "standard_deviations",
+    "centre",
+    "shift",
+    "shift_sd",
+    "angles",
+    "angles_sd",
+    "scale",
+    "scale_sd",
+    "unit",
+    "left_out",
 )
+CONTACT_SAMPLE = 3000  # Points of each scan that show which motions are free.
+
+
+class Basis(NamedTuple):
+    """What a result's figures are worked out from. It owns all of it, and that is bounded."""
+
+    source: Scan
+    target: Scan
+    motion: Motion
+    reach: float  # Of inliers, in the working frame.
 
 
 class Registration:
@@ -41,21 +68,33 @@ class Registration:
         transform: np.ndarray,
         initial: np.ndarray,
         history: Callable[[], list[Iteration]],
-        assess: Callable[[], Assessment],
+        basis: Callable[[], Basis],
+        judge: Callable[[], Judgement],
+        *,
+        centre: Callable[[], np.ndarray],
+        unit: str | None,
         seed: int,
     ) -> None:
         self.transform = transform
         """The (d+1)×(d+1) matrix that takes source points to the target's frame."""
         self._transforms = transform.copy(), initial
-        self._history, self._assess, self._seed = history, assess, seed
+        self._later: dict[str, Callable[[], Any]] = {
+            "history": history,
+            "basis": basis,
+            "judge": judge,
+        }
+        self._later["centre"] = centre
+        self.unit = unit
+        """The target's unit, where its file declares one."""
+        self._seed = seed
 
     @Once
-    def _assessment(self) -> Assessment:
-        return self._assess()
+    def _assessment(self) -> Basis:
+        return self._later["basis"]()
 
     @Once
     def _judgement(self) -> Judgement:
-        return self._assessment.judgement
+        return self._later["judge"]()
 
     def _placed(self, transform: np.ndarray) -> tuple[Scan, Scan, np.ndarray]:
         source, target = self._assessment.source, self._assessment.target
@@ -70,7 +109,7 @@ class Registration:
     @Once
     def history(self) -> list[Iteration]:
         """Each iteration that led to the pose, in the files' coordinates."""
-        return self._history()
+        return self._later["history"]()
 
     @property
     def verdict(self) -> Verdict:
@@ -127,26 +166,101 @@ class Registration:
         return metrics.divergence(*self._placed(self._transforms[1]), self._seed)
 
     @Once
+    def _shared(self) -> metrics.SharedSurface:
+        placed = self._placed(self._transforms[0])
+        return metrics.SharedSurface(*placed, self._assessment.reach, self._seed)
+
+    def _shared_at(self, steps: slice) -> tuple[float, ...] | None:
+        final, initial = self._transforms
+        poses = [initial, *(step.transform for step in self.history)] if self.history else [final]
+        return tuple(map(self._shared.divergence, poses[steps])) if len(self._shared) else None
+
+    @Once
+    def shared_divergences(self) -> tuple[float, ...] | None:
+        """The Sinkhorn divergence over the surface that the final pose shares: at the start, then
+        after each iteration. `None` if it shares none."""
+        return self._shared_at(slice(None))
+
+    @Once
+    def shared_divergence_ends(self) -> tuple[float, float] | None:
+        """The first and last of `shared_divergences`, without the cost of the rest."""
+        ends = self._shared_at(slice(None, None, max(len(self.history), 1)))
+        return None if ends is None else (ends[0], ends[-1])
+
+    @Once
+    def left_out(self) -> float | None:
+        """Of the source where it lies over the target, the share that is off by more than noise."""
+        return metrics.left_out(
+            *self._placed(self._transforms[0]), self._assessment.reach, self._seed
+        )
+
+    @Once
+    def _precision(self) -> Precision | None:
+        source, target, motion, _ = self._assessment
+        if source.cloud.dim > 3:
+            return None
+        # Copies, so that their levels go when this is done.
+        pair = ScanPair(source.bare(), target.bare(), replace(motion, dim=source.cloud.dim))
+        pose = pair.frames.inward(self._transforms[0])
+        overlap = measure_overlap(pair, pose, CONTACT_SAMPLE)
+        motions = pair.motion.holding(pose, overlap.motions)
+        free, firm = np.hsplit(motions, [free_count(overlap, pair.dim)])
+        return precision_of(final_equations(pair, pose), firm, free, target.frame)
+
+    @Once
     def covariance(self) -> np.ndarray | None:
         """Rotation then translation, in the target's axes, about the inliers' centroid."""
-        overlap, frame = self._assessment.overlap, self._assessment.target.frame
-        if overlap is None:
-            return None
-        return metrics.covariance(overlap, len(self.free_motions), frame)
+        return self._precision.covariance() if self._precision else None
 
     @property
     def standard_deviations(self) -> np.ndarray | None:
         return None if self.covariance is None else np.sqrt(np.diag(self.covariance))
 
+    @Once
+    def centre(self) -> np.ndarray:
+        """The centroid of the source's points that took part, in its file's coordinates."""
+        return self._later["centre"]()
+
+    @property
+    def shift(self) -> np.ndarray:
+        """How far the pose moves `centre` along each axis."""
+        pose = self._transforms[0]
+        return (pose[:-1, :-1] - np.eye(len(pose) - 1)) @ self.centre + pose[:-1, -1]
+
+    @property
+    def shift_sd(self) -> np.ndarray | None:
+        return self._precision.of_shift(self.centre + self.shift) if self._precision else None
+
+    @property
+    def angles(self) -> np.ndarray | None:
+        """Roll, pitch and yaw in degrees, about the fixed x, y and z in turn; one angle in 2-D."""
+        linear = self._transforms[0][:-1, :-1]
+        if len(linear) == 2:
+            return np.degrees(np.arctan2(linear[1, :1], linear[0, :1]))
+        return np.degrees(angles_of(linear)) + 0.0 if len(linear) == 3 else None
+
+    @property
+    def angles_sd(self) -> np.ndarray | None:
+        return self._precision.of_angles(self._transforms[0]) if self._precision else None
+
+    @property
+    def scale(self) -> float:
+        return round(scale_of(self._transforms[0]), 14)  # So that a rigid pose reads 1.
+
+    @property
+    def scale_sd(self) -> float | None:
+        return self._precision.of_scale(self._transforms[0]) if self._precision else None
+
     def to_dict(self) -> dict[str, Any]:
-        """Every attribute but `history`, ready for JSON."""
+        """Every attribute but `history`, ready for JSON; of `shared_divergences`, the two ends."""
         values = {name: getattr(self, name) for name in ATTRIBUTES}
+        values["shared_divergences"] = self.shared_divergence_ends
         return {name: np.asarray(value).tolist() for name, value in values.items()}
 
     def __getstate__(self) -> dict[str, Any]:
         """Work every figure out, so that the samples can stay behind."""
-        _ = self.to_dict(), self.history
-        samples = "_assess", "_assessment", "_history"
+        _ = self.to_dict(), self.history, self.shared_divergences
+        samples = "_later", "_assessment", "_shared"
         return {key: value for key, value in vars(self).items() if key not in samples}
 
     def __repr__(self) -> str:

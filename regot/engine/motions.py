@@ -52,14 +52,16 @@ class Motion:
         """The small motions of `pose` that keep the lock: all, or those nearest `twists`."""
         if not self.lock:
             return self.twists if twists is None else twists
-        place, rates = np.zeros(3), np.eye(TWIST)
-        place[: self.dim] = pose[:-1, -1]
-        rates[:3, :3] = axes_of(angles_of(_rotation(pose)))
-        rates[3:6, :3], rates[3:6, 6] = np.cross(place, rates[:3, :3].T).T, -place
-        allowed = rates[:, self.allowed]
-        if twists is not None and twists.shape != allowed.shape:
-            allowed = allowed @ (np.linalg.pinv(rates) @ twists)[self.allowed, :]
-        return np.ascontiguousarray(allowed)
+        if twists is None or twists.shape == self.twists.shape:
+            return np.ascontiguousarray(_rates(pose)[:, self.allowed])
+        return self.holding(pose, twists)
+
+    def holding(self, pose: np.ndarray, twists: np.ndarray) -> np.ndarray:
+        """Each of `twists`, less what it would change of `pose` that is locked."""
+        if not self.lock:
+            return twists
+        rates = _rates(pose)
+        return rates[:, self.allowed] @ (np.linalg.pinv(rates) @ twists)[self.allowed, :]
 
     def nearest(self, pose: np.ndarray, given: np.ndarray) -> np.ndarray:
         """`pose`, with whatever is locked put back as it is in `given`."""
@@ -83,6 +85,15 @@ def _allowed(motion: Motion) -> tuple[int, ...]:
 @cache
 def _twists(allowed: tuple[int, ...]) -> np.ndarray:
     return np.ascontiguousarray(np.eye(TWIST)[:, allowed])
+
+
+def _rates(pose: np.ndarray) -> np.ndarray:
+    """As columns, the twists that change one each of a pose's angles, shifts and scale."""
+    place, rates = np.zeros(3), np.eye(TWIST)
+    place[: len(pose) - 1] = pose[:-1, -1]
+    rates[:3, :3] = axes_of(angles_of(_rotation(pose)))
+    rates[3:6, :3], rates[3:6, 6] = np.cross(place, rates[:3, :3].T).T, -place
+    return rates
 
 
 def _handedness(pose: np.ndarray) -> float:

@@ -15,9 +15,13 @@ def centre_of(cloud: Cloud, weights: np.ndarray | None) -> np.ndarray:
     real = ~missing_rows(cloud)
     if weights is not None:
         real &= weights > 0
+    if not real.any():
+        return np.zeros(cloud.dim)
     origin = cloud.points[real.argmax()]  # Sums of map coordinates would lose digits.
 
     def total(start: int, stop: int) -> np.ndarray:
-        return (cloud.points[start:stop].compress(real[start:stop], axis=0) - origin).sum(axis=0)
+        points = cloud.points[start:stop]
+        points = points if real[start:stop].all() else points.compress(real[start:stop], axis=0)
+        return np.array([(points[:, axis] - at).sum() for axis, at in enumerate(origin)])
 
-    return origin + np.sum(in_chunks(total, len(cloud), CHUNK), axis=0) / max(real.sum(), 1)
+    return origin + np.sum(in_chunks(total, len(cloud), CHUNK), axis=0) / real.sum()

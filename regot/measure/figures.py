@@ -5,14 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from regot.compute.threads import both
+from regot.geometry.cloud import Cloud
 from regot.geometry.distances import distances_to
+from regot.geometry.kdtree import nearest, order_of
+from regot.geometry.mesh import closest_on, face_normals
+from regot.geometry.normals import patches_of
 from regot.geometry.poses import invert, move, scale_of
-from regot.judge.overlap import Overlap
-from regot.prepare.frames import Frame
+from regot.prepare.frames import Frames
+from regot.prepare.level import NEIGHBOURS
 from regot.prepare.scan import Scan
 
 SAMPLE = 20_000  # Estimates a share to within a third of a percent.
 DIVERGENCE_SAMPLE = 500
+SHARED_SAMPLE = 200  # The two samples are paired, so few suffice; and every iteration is measured.
+LEFT_OUT_SAMPLE = 8000
+STEEP = 0.3  # A far point is over the target if its gap is this near its normal, as a tangent.
+EXACT = 1e-6  # In the working frame: a smaller gap is rounding.
 
 
 @dataclass(frozen=True)
@@ -50,13 +58,60 @@ def divergence(source: Scan, target: Scan, pose: np.ndarray, seed: int) -> float
     return float(sinkhorn_divergence(move(x, pose), y).value) * target.frame.scale**2
 
 
-def covariance(overlap: Overlap, free: int, frame: Frame) -> np.ndarray:
-    """σ² (JᵀJ)⁻¹, each coinciding voxel one measurement. The `free` weakest motions, and any that
-    nothing measures, get the size of the scene as their deviation."""
-    information = overlap.voxels * overlap.firmness / max(overlap.residual, 1e-12) ** 2
-    variances = 1 / information.clip(1.0)
-    variances[:free] = 1.0
-    twists = overlap.about_centroid()[:6]
-    twists[3:] *= frame.scale
-    rows = [2, 3, 4] if len(frame.centre) == 2 else slice(None)
-    return twists[rows] * variances @ twists[rows].T
+def left_out(source: Scan, target: Scan, pose: np.ndarray, reach: float, seed: int) -> float | None:
+    """Of the source's points that lie over the target, the share that is off it by more than the
+    noise. The noise is that of the best part, which a change elsewhere does not inflate."""
+    sample = Cloud.adopt(move(source.drawn(LEFT_OUT_SAMPLE, seed), pose))
+    if sample.dim > 3:
+        return None
+    order, surface = order_of(sample), target.surface
+    points = sample.points.take(order, axis=0)
+    if surface.faces is None:
+        gaps = nearest(points, np.eye(sample.dim + 1), surface)[1]
+        normals = patches_of(sample, NEIGHBOURS[sample.dim]).normals[order, : sample.dim]
+    else:
+        faces, spots = closest_on(surface, points)
+        gaps, normals = points - spots, face_normals(surface)[faces]
+    across = np.einsum("ij,ij->i", gaps, normals) ** 2
+    along = np.einsum("ij,ij->i", gaps, gaps) - across
+    squares = across[along < reach * reach + STEEP**2 * across]
+    if not (squares < reach * reach).any():
+        return None
+    limit = 9 * np.quantile(squares[squares < reach * reach], 0.25) / 0.3186**2  # 3σ, if normal.
+    for _ in range(5):
+        limit = max(9 * squares[squares <= limit].mean() / 0.9733, EXACT**2)  # 3σ cuts the tails.
+    return float(np.mean(squares > min(limit, reach * reach)))
+
+
+class SharedSurface:
+    """A sample of the source where a pose lays it on the target, and the spots that it lies on."""
+
+    def __init__(
+        self, source: Scan, target: Scan, pose: np.ndarray, reach: float, seed: int
+    ) -> None:
+        points = source.drawn(LEFT_OUT_SAMPLE, seed)
+        points = np.random.default_rng(seed).permutation(points)
+        moved = move(points, pose)
+        spots = _spots_on(target.surface, moved, reach)
+        near = np.flatnonzero(((moved - spots) ** 2).sum(axis=1) <= reach * reach)[:SHARED_SAMPLE]
+        self._ours, self._theirs = points[near], spots[near]
+        self._frames = Frames(source.frame, target.frame)
+
+    def __len__(self) -> int:
+        return len(self._ours)
+
+    def divergence(self, transform: np.ndarray) -> float:
+        from regot.transport import sinkhorn_divergence
+
+        ours = move(self._ours, self._frames.inward(transform))
+        return float(sinkhorn_divergence(ours, self._theirs).value) * self._frames.target.scale**2
+
+
+def _spots_on(surface: Cloud, points: np.ndarray, reach: float) -> np.ndarray:
+    if surface.dim > 3:
+        from scipy.spatial import KDTree
+
+        return surface.points[KDTree(surface.points).query(points)[1]]
+    if surface.faces is None:
+        return points - nearest(points, np.eye(surface.dim + 1), surface, reach)[1]
+    return closest_on(surface, points, reach)[1]
