@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from regot import matchers as matchers
     from regot import transport as transport
     from regot.api import align as align
+    from regot.api import deviations as deviations
     from regot.api import distances as distances
     from regot.api import evaluate as evaluate
     from regot.api import icp as icp
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from regot.judge.verdict import Verdict as Verdict
     from regot.matchers.base import Matcher as Matcher
     from regot.matchers.base import Matches as Matches
+    from regot.measure.deviations import Deviations as Deviations
     from regot.result import Registration as Registration
     from regot.workflows import batch as batch
     from regot.workflows import compare as compare
@@ -27,6 +29,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that `import regot` and `regot --help` do not wait for numba.
 _HOMES = {
     "Cloud": "geometry.cloud",
+    "Deviations": "measure.deviations",
     "Matcher": "matchers.base",
     "Matches": "matchers.base",
     "Registration": "result",
@@ -35,6 +38,7 @@ _HOMES = {
     "align": "api",
     "batch": "workflows",
     "compare": "workflows",
+    "deviations": "api",
     "distances": "api",
     "evaluate": "api",
     "icp": "api",

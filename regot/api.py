@@ -1,4 +1,4 @@
-"""The calls that users make: `align`, `icp`, `evaluate` and `distances`."""
+"""The calls that users make: `align`, `icp`, `evaluate`, `distances` and `deviations`."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -23,6 +23,8 @@ from regot.judge.verdict import Judgement
 from regot.matchers import Matcher, as_matcher
 from regot.matchers.base import limited
 from regot.measure.centre import centre_of
+from regot.measure.deviations import Deviations, deviations_of
+from regot.measure.reference import reference_of
 from regot.pairwise import register
 from regot.pairwise.assess import Assessment
 from regot.prepare.frames import Frames
@@ -210,12 +212,41 @@ def distances(source: Any, target: Any, transform: Any) -> np.ndarray:
     A point that is missing gets NaN.
     """
     source, target = arguments.clouds(source, target, True, True)
-    transform, fixed = arguments.pose(transform, "transform", source.dim), whole_of(target)
+    transform, fixed = arguments.pose(transform, "transform", source.dim), reference_of(target)
     finite, result = ~missing_rows(source), np.full(len(source), np.nan)
     if finite.any():
         points = fixed.frame.inward(move(source.points[finite], transform))
         result[finite] = distances_to(fixed.surface, points) * fixed.frame.scale
     return result
+
+
+def deviations(
+    source: Any,
+    target: Any,
+    transform: Any,
+    *,
+    radius: float | None = None,
+    depth: float | None = None,
+    error: float | None = None,
+) -> Deviations:
+    """Each source point's signed distance across the target's surface, under `transform`.
+
+    Positive is outside a mesh; for a cloud, along its own normals, else towards its sensor, else up.
+
+    Args:
+        radius: Against a cloud, average both over cylinders of this radius, as M3C2 does. By
+            default each holds about twenty of the target's points.
+        depth: Against a cloud, look no further than this from a point.
+        error: The standard error of the registration and the sensors; by default, from the data.
+    """
+    source, target = arguments.clouds(source, target, True, True)
+    arguments.require_surface(source, "deviations")
+    transform = arguments.pose(transform, "transform", source.dim)
+    lengths = {"radius": radius, "depth": depth, "error": error}
+    for name, value in lengths.items():
+        if value is not None:
+            lengths[name] = arguments.number(value, name, zero=name == "error", below=inf)
+    return deviations_of(source, target, transform, **lengths)
 
 
 def _pair(

@@ -74,9 +74,13 @@ def number(value: Any, name: str, *, zero: bool = False, below: float | None = N
     """A number above 0, or 0 too if `zero`."""
     real = float(value) if isinstance(value, Real) else np.nan
     if not (real >= 0 if zero else real > 0) or (below is not None and real >= below):
-        wanted = ("0 or more" if zero else "above 0") + (f" and below {below:g}" if below else "")
+        wanted = ("0 or more" if zero else "above 0") + _limit(below)
         raise RegotError(f"{name}: {value!r} will not do; give a number {wanted}")
     return real
+
+
+def _limit(below: float | None) -> str:
+    return "" if below is None else " and finite" if below == np.inf else f" and below {below:g}"
 
 
 def pose(value: Any, name: str, dim: int) -> np.ndarray:

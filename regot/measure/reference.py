@@ -1,0 +1,104 @@
+"""A target as something to measure against: its real points, their normals, and which way is out."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from regot.compute.derived import derived
+from regot.geometry.cloud import Cloud
+from regot.geometry.kdtree import nearest, order_of
+from regot.geometry.missing import missing_rows
+from regot.geometry.normals import Patches, patches_of
+from regot.geometry.voxels import thin
+from regot.prepare.points import scan_of, whole_of
+from regot.prepare.scan import Scan
+
+NEIGHBOURS = {2: 8, 3: 20}  # In a cylinder. More average more noise, and blur more detail.
+# A patch's roughness over its radius. Above the first, noise may have hidden the surface; a wider
+# patch that is below the second has found it. Edges and foliage look rough at every size.
+ROUGH, FLAT = 0.2, 0.14
+WIDENINGS = 3
+UPRIGHT = 0.15  # A normal that rises less than this is a wall's, for which "up" decides nothing.
+
+
+class Ground(NamedTuple):
+    """For each point of a cloud."""
+
+    normals: np.ndarray  # (n, 3), outwards
+    radii: np.ndarray  # Of the cylinder to average over,
+    half_lengths: np.ndarray  # which holds the surface's roughness, and not the far side of a wall.
+
+
+def reference_of(target: Cloud) -> Scan:
+    """The target in its working frame, less the rows that are missing."""
+    return whole_of(_real_part(target) or target)
+
+
+@derived
+def _real_part(target: Cloud) -> Cloud | None:
+    missing = missing_rows(target)
+    if missing.all() or not missing.any():
+        return None
+    if target.faces is None:
+        return Cloud.adopt(target.points[~missing], name=target.name)
+    points = np.where(missing[:, None], np.nan, target.points)
+    return Cloud.adopt(points, faces=target.faces, name=target.name)
+
+
+@derived
+def ground_of(target: Cloud) -> Ground:
+    scan = reference_of(target)
+    normals, roughness, radii = _patches(scan.cloud)
+    normals *= np.where(_outwardness(target, scan, normals[:, : target.dim]) < 0, -1, 1)[:, None]
+    return Ground(normals, radii, np.maximum(0.6 * radii, 6 * roughness))
+
+
+def _patches(cloud: Cloud) -> Patches:
+    """Where points are denser than their noise, normals come from a thinned copy."""
+    neighbours, level = NEIGHBOURS[cloud.dim], cloud
+    own = patches_of(cloud, neighbours)
+    normals, roughness, radii = (each.copy() for each in own)
+    rows = order_of(cloud)[(roughness > ROUGH * radii)[order_of(cloud)]]
+    voxel = float(np.median(radii[rows])) if len(rows) else 0.0
+    for _ in range(WIDENINGS):
+        if len(rows) < 0.05 * len(cloud) or len(level) < 100 * neighbours:
+            break
+        level = Cloud(thin(cloud.points, voxel).points)
+        wide = patches_of(level, neighbours)
+        near = nearest(cloud.points.take(rows, axis=0), np.eye(cloud.dim + 1), level)[0]
+        flat = wide.roughness[near] < FLAT * wide.radius[near]
+        mended, near, rows = rows[flat], near[flat], rows[~flat]
+        normals[mended], roughness[mended] = wide.normals[near], wide.roughness[near]
+        radii[mended] = np.maximum(radii[mended], wide.radius[near] / 2)
+        voxel *= 2
+    return Patches(normals, roughness, radii)
+
+
+def _outwardness(target: Cloud, scan: Scan, normals: np.ndarray) -> np.ndarray:
+    """Positive where `normals` agree with the file's own, else face the sensor, else face up."""
+    points, real = scan.cloud.points, ~missing_rows(target)
+    known = np.zeros(len(points))
+    if target.faces is None and target.normals is not None:
+        known = np.nan_to_num(np.einsum("ij,ij->i", normals, target.normals[real]))
+        if known.all():
+            return known
+    # A lone station at the origin, with no grid, is what a format writes when it knows of none.
+    stations = target.stations if target.faces is None else ()
+    if len(stations) > 1 or any(each.grid or each.pose[:-1, -1].any() for each in stations):
+        places = scan.frame.inward(np.array([each.pose[:-1, -1] for each in stations]))
+        sensors = np.repeat(places, [each.count for each in stations], axis=0)[real]
+    elif (sensor := _sensor_of(target)) is not None:
+        sensors = scan.frame.inward(sensor[None])
+    else:
+        walls = np.flatnonzero(np.abs(up := normals[:, -1].copy()) < UPRIGHT)
+        # Away from the middle; and a lone wall, which passes through it, to one side throughout.
+        away = points[walls, :-1] + 0.2 * np.array([0.8, 0.6])[: target.dim - 1]
+        up[walls] = np.einsum("ij,ij->i", normals[walls, :-1], away)
+        return np.where(known == 0, up, known)
+    return np.where(known == 0, np.einsum("ij,ij->i", normals, sensors - points), known)
+
+
+def _sensor_of(target: Cloud) -> np.ndarray | None:
+    """Where the points themselves show that they were seen from, in the file's coordinates."""
+    scan = scan_of(target)
+    return scan.frame.centre + scan.sight.sensor * scan.frame.scale if scan.sight else None
