@@ -24,7 +24,7 @@ from regot.matchers import Matcher, as_matcher
 from regot.matchers.base import limited
 from regot.measure.centre import centre_of
 from regot.measure.deviations import Deviations, deviations_of
-from regot.measure.reference import reference_of
+from regot.measure.inspection import Inspection
 from regot.pairwise import register
 from regot.pairwise.assess import Assessment
 from regot.prepare.frames import Frames
@@ -212,7 +212,7 @@ def distances(source: Any, target: Any, transform: Any) -> np.ndarray:
     A point that is missing gets NaN.
     """
     source, target = arguments.clouds(source, target, True, True)
-    transform, fixed = arguments.pose(transform, "transform", source.dim), reference_of(target)
+    transform, fixed = arguments.pose(transform, "transform", source.dim), whole_of(target)
     finite, result = ~missing_rows(source), np.full(len(source), np.nan)
     if finite.any():
         points = fixed.frame.inward(move(source.points[finite], transform))
@@ -231,7 +231,7 @@ def deviations(
 ) -> Deviations:
     """Each source point's signed distance across the target's surface, under `transform`.
 
-    Positive is outside a mesh; for a cloud, along its own normals, else towards its sensor, else up.
+    Positive is outside a mesh; for a cloud, along its normals, else towards its sensor, else up.
 
     Args:
         radius: Against a cloud, average both over cylinders of this radius, as M3C2 does. By
@@ -247,6 +247,14 @@ def deviations(
         if value is not None:
             lengths[name] = arguments.number(value, name, zero=name == "error", below=inf)
     return deviations_of(source, target, transform, **lengths)
+
+
+def inspect(source: Any, target: Any, result: Registration, tolerance: float | None) -> Inspection:
+    """The deviations under a result's pose, as the commands and the report give them."""
+    if tolerance is not None:
+        tolerance = arguments.number(tolerance, "tolerance", below=inf)
+    found = deviations(source, target, result.transform)
+    return Inspection.of(found, tolerance, result.verdict == "ok")
 
 
 def _pair(

@@ -12,10 +12,10 @@ from regot.engine.motions import AXES, Motion
 from regot.engine.residuals import fit_points
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
+from regot.geometry.conditions import rows_where
 from regot.geometry.missing import missing_rows
 from regot.geometry.poses import RIGIDITY_TOLERANCE, checked_pose, compose, scale_of
 from regot.io import as_cloud, check_units, read_transform
-from regot.io.columns import rescaled
 from regot.io.crs import declared
 
 
@@ -43,11 +43,8 @@ def clouds(source: Any, target: Any, scaled: bool, ignore_units: bool) -> tuple[
 
 def unit_of(target: Cloud, ignore_units: bool) -> str | None:
     """That of every length in a result. A header that is overruled says nothing."""
-    if ignore_units:
-        return None
-    if unit := declared(target).horizontal:
-        return unit.name
-    return "metre" if target.layout.in_metres and not rescaled(target) else None
+    unit = None if ignore_units else declared(target).horizontal
+    return unit.name if unit else None
 
 
 def require_surface(cloud: Cloud, what: str) -> None:
@@ -135,6 +132,15 @@ def motion_of(name: Any, dim: int, lock: Any = None) -> Motion:
     if not motion.allowed:
         raise RegotError("lock: leaves nothing to move; to judge a pose as it is, use evaluate")
     return motion
+
+
+def chosen(weights: Any, condition: str | None, cloud: Cloud, side: str) -> Any:
+    """The weights of the "source" or the "target", with 0 wherever `condition` does not hold."""
+    if condition is None:
+        return weights
+    rows = rows_where(cloud, condition, f"--{side}-where")
+    weights = point_weights(weights, cloud, "weights" if side == "source" else "target_weights")
+    return rows if weights is None else rows * weights
 
 
 def point_weights(value: Any, cloud: Cloud, name: str = "weights") -> np.ndarray | None:

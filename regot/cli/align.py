@@ -10,12 +10,14 @@ from regot.cli import options
 from regot.cli.console import progress
 from regot.cli.inputs import Inputs
 from regot.cli.outputs import Outputs
+from regot.cli.survey import Survey
 
 
 @options.grouped
 def align(
     outputs: Outputs,
     inputs: Inputs,
+    survey: Survey,
     init: options.Init = "auto",
     picks: Annotated[
         Path | None,
@@ -32,6 +34,7 @@ def align(
     from regot.io import read_picks
 
     outputs.check([*inputs.files, init, picks])
+    survey.check()
     with progress():
         source, target, keywords = inputs.load()
         result = regot.align(
@@ -41,7 +44,9 @@ def align(
             init=options.init_of(init, source.dim),
             picks=picks and read_picks(picks),
             refine=refine,
-            **keywords,
+            **survey.added_to(keywords, source, target),
         )
-        outputs.write(source, target, result)
-    outputs.conclude(source, target, result)
+        inspection = survey.inspect(source, target, result)
+        settings = {"matcher": matcher, "init": picks or init, "refine": refine}
+        outputs.write(source, target, result, inspection, vars(inputs) | settings | vars(survey))
+    outputs.conclude(source, target, result, inspection)

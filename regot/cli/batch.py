@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from regot.cli import options, running
+from regot.cli.survey import Survey
 
 
 @options.grouped
@@ -18,6 +19,7 @@ def batch(
         ),
     ],
     shared: running.Shared,
+    survey: Survey,
     clouds: Annotated[
         str | None,
         typer.Option(
@@ -47,9 +49,15 @@ def batch(
             refine=refine,
             progress=progress,
             **vars(shared),
+            **vars(survey),
         )
     counts = ", ".join(f"{count:,} {verdict}" for verdict, count in summary.verdicts.most_common())
     typer.echo(f"pairs    {counts}")
+    if summary.outcomes:
+        counts = ", ".join(f"{count:,} {word}" for word, count in summary.outcomes.most_common())
+        typer.echo(f"±{survey.tolerance:<7g} {counts}")
     running.conclude(summary)
     if not summary.all_ok:
         raise typer.Exit(options.UNTRUSTED)
+    if not summary.all_pass:
+        raise typer.Exit(options.OUT_OF_TOLERANCE)

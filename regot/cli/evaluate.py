@@ -9,6 +9,7 @@ from regot.cli import options
 from regot.cli.console import progress
 from regot.cli.inputs import Inputs
 from regot.cli.outputs import Outputs
+from regot.cli.survey import Survey
 
 
 @options.grouped
@@ -18,11 +19,16 @@ def evaluate(
     ],
     outputs: Outputs,
     inputs: Inputs,
+    survey: Survey,
 ) -> None:
     """Judge a pose that came from anywhere, without moving it."""
     outputs.check([*inputs.files, transform])
+    survey.check()
     with progress():
         source, target, keywords = inputs.load()
+        keywords = survey.added_to(keywords, source, target)
         result = regot.evaluate(source, target, options.pose_of(transform, source.dim), **keywords)
-        outputs.write(source, target, result)
-    outputs.conclude(source, target, result)
+        inspection = survey.inspect(source, target, result)
+        settings = vars(inputs) | {"transform": transform} | vars(survey)
+        outputs.write(source, target, result, inspection, settings)
+    outputs.conclude(source, target, result, inspection)

@@ -11,6 +11,7 @@ from typer import Argument, Option
 from regot.errors import RegotError
 
 UNTRUSTED = 3  # The exit status for a pose whose verdict is not `ok`.
+OUT_OF_TOLERANCE = 4  # For an `ok` pose whose deviations do not pass `--tolerance`.
 
 Source = Annotated[Path, Argument(metavar="SOURCE", help="The cloud or mesh that moves.")]
 Target = Annotated[Path, Argument(metavar="TARGET", help="The cloud or mesh that stays.")]
@@ -43,6 +44,23 @@ Weights = Annotated[
         help="Weigh the source's points by one of its fields, or by a file with a number for each.",
     ),
 ]
+TargetWeights = Annotated[
+    str | None, Option(metavar="FIELD", help="Weigh the target's points by one of its fields.")
+]
+SourceWhere = Annotated[
+    str | None,
+    Option(
+        metavar="CONDITION",
+        help='Fit to these source points alone, as in "classification == 2 and z < 300".',
+    ),
+]
+TargetWhere = Annotated[
+    str | None, Option(metavar="CONDITION", help="The same for the target's points.")
+]
+Lock = Annotated[
+    str | None,
+    Option(metavar="AXES", help="Keep these as given: any of x,y,z,roll,pitch,yaw."),
+]
 Columns = Annotated[
     str | None, Option(metavar="NAMES", help="A table's columns, such as id,x,y,z.")
 ]
@@ -64,6 +82,18 @@ Output = Annotated[
 Residuals = Annotated[
     bool,
     Option("--residuals", help="Add each point's distance to the target to -o, as a field."),
+]
+Deviations = Annotated[
+    bool,
+    Option(
+        "--deviations",
+        help="Measure each point's signed distance across the target's surface, and add it to "
+        "the moved cloud as a field.",
+    ),
+]
+Tolerance = Annotated[
+    float | None,
+    Option(metavar="T", help="Hold the deviations to ±T, and exit with 4 unless they pass."),
 ]
 SaveTransform = Annotated[Path | None, Option(metavar="FILE", help="Write the matrix as text.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]

@@ -3,11 +3,10 @@
 import json
 import os
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import typer
 
@@ -17,6 +16,7 @@ from regot.errors import RegotError
 
 if TYPE_CHECKING:
     from regot.geometry.cloud import Cloud
+    from regot.measure.inspection import Inspection
     from regot.result import Registration
 
 SUFFIXES = {"--report": (".html", ".htm"), "--screenshot": (".png",)}
@@ -61,9 +61,17 @@ class Outputs:
 
             check_display()
 
-    def write(self, source: "Cloud", target: "Cloud", result: "Registration") -> None:
+    def write(
+        self,
+        source: "Cloud",
+        target: "Cloud",
+        result: "Registration",
+        inspection: "Inspection | None" = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
         """Write the files. The cloud comes last: it may replace an input, for good."""
-        from regot import io
+        from regot import distances, io
+        from regot.measure.fields import with_measure
 
         log.info("Measuring the fit")
         result.to_dict()  # Works out the lazy figures while progress shows.
@@ -73,12 +81,19 @@ class Outputs:
             from regot.visual.report import write_report
 
             log.info("Writing %s", self.report)
-            write_report(self.report, source, target, result)
+            write_report(
+                self.report,
+                source,
+                target,
+                result,
+                deviations=inspection or False,
+                settings=settings,
+            )
         if self.screenshot is not None:
             from regot.visual.screenshot import write_screenshot
 
             log.info("Writing %s", self.screenshot)
-            write_screenshot(self.screenshot, source, target, result)
+            write_screenshot(self.screenshot, source, target, result, inspection)
         if self._spares_input(result):
             log.warning(
                 "%s: is an input, which a pose that is not ok does not replace; give -o a new name",
@@ -87,7 +102,10 @@ class Outputs:
         elif self.cloud is not None:
             log.info("Writing %s", self.cloud)
             if self.residuals:
-                source = _with_residuals(source, target, result)
+                residuals = distances(source, target, result.transform)
+                source = with_measure(source, "residual", residuals)
+            if inspection is not None:
+                source = with_measure(source, "deviation", inspection.deviations.signed)
             io.write(self.cloud, source.transformed(result.transform).with_crs(target))
 
     def _spares_input(self, result: "Registration") -> bool:
@@ -95,23 +113,44 @@ class Outputs:
             return False
         return any(_same_file(self.cloud, path) for path in self._inputs)
 
-    def conclude(self, source: "Cloud", target: "Cloud", result: "Registration") -> None:
-        """Print the result, show it if asked to, and exit as its verdict says."""
-        typer.echo(json.dumps(result.to_dict()) if self.as_json else self._summary(result))
+    def conclude(
+        self,
+        source: "Cloud",
+        target: "Cloud",
+        result: "Registration",
+        inspection: "Inspection | None" = None,
+    ) -> None:
+        """Print the result, show it if asked to, and exit as its verdict and any tolerance say."""
+        if self.as_json:
+            measured = {} if inspection is None else {"deviations": inspection.to_dict()}
+            typer.echo(json.dumps(result.to_dict() | measured))
+        else:
+            typer.echo(self._summary(result, inspection))
         if self.view:
             from regot.visual.viewer import view
 
             with progress():
                 view(source, target, result)
-        raise typer.Exit(0 if result.verdict == "ok" else options.UNTRUSTED)
+        if result.verdict != "ok":
+            raise typer.Exit(options.UNTRUSTED)
+        passes = inspection is None or inspection.outcome in (None, "pass")
+        raise typer.Exit(0 if passes else options.OUT_OF_TOLERANCE)
 
-    def _summary(self, result: "Registration") -> str:
-        from regot.visual.summary import facts, matrix_text
+    def _summary(self, result: "Registration", inspection: "Inspection | None") -> str:
+        from regot.visual import summary
 
-        rows = [(result.verdict, textwrap.fill(result.reason, 100 - LABEL)), *facts(result)]
-        rows.append(("transform", matrix_text(result.transform)))
+        rows = [(str(result.verdict), textwrap.fill(result.reason, 100 - LABEL))]
+        rows += [*summary.pose_facts(result), *summary.fit_facts(result)]
+        rows.append(("transform", summary.matrix_text(result.transform)))
         if result.alternative is not None:
-            rows.append(("rival", matrix_text(result.alternative)))
+            rows.append(("rival", summary.matrix_text(result.alternative)))
+        if inspection is not None:
+            rows += summary.deviation_facts(inspection, result.unit)
+            if spots := summary.spot_texts(inspection, result.unit):
+                rows.append(("worst", "\n".join(map(" at ".join, spots))))
+            if inspection.outcome:
+                words = textwrap.fill(summary.outcome_text(inspection, result.unit), 100 - LABEL)
+                rows.append((inspection.outcome.upper(), words))
         cloud = None if self._spares_input(result) else self.cloud
         files = cloud, self.save_transform, self.screenshot, self.report
         rows += [("wrote", typer.format_filename(path)) for path in files if path]
@@ -123,11 +162,3 @@ def _same_file(one: Path | str, other: Path | str) -> bool:
     if os.path.exists(one) and os.path.exists(other):
         return os.path.samefile(one, other)
     return os.path.realpath(one) == os.path.realpath(other)
-
-
-def _with_residuals(source: "Cloud", target: "Cloud", result: "Registration") -> "Cloud":
-    from regot import distances
-
-    names = (f"residual_{number}" if number > 1 else "residual" for number in count(1))
-    name = next(name for name in names if name not in source.fields)
-    return source.with_field(name, distances(source, target, result.transform).astype("float32"))

@@ -48,7 +48,7 @@ def sides_of(mesh: Cloud) -> Sides:
     areas = twice_areas(triangles)
     signs = _windings(edges, uses, starts < ends, np.linalg.norm(areas, axis=1))
 
-    # Over a closed surface Σ area · normal is 0, and Σ area · normal · centreᵀ is the volume times I.
+    # Over a closed surface Σ area·normal is 0, and Σ area·normal·centreᵀ is the volume times I.
     areas *= signs[:, None]
     centres = triangles.mean(axis=1)
     moments = np.einsum("ij,ik->jk", areas, centres - centres.mean(axis=0))

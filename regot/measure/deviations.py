@@ -17,9 +17,9 @@ from regot.geometry.missing import missing_rows
 from regot.geometry.poses import move
 from regot.geometry.sides import sides_of, signed_distances
 from regot.measure.gauges import Noise, against_cloud, noise_among
-from regot.measure.reference import ground_of, reference_of
+from regot.measure.reference import ground_of
 from regot.prepare.frames import Frame, Frames
-from regot.prepare.points import MESH_SAMPLES, usable
+from regot.prepare.points import MESH_SAMPLES, usable, whole_of
 
 LONE = 3.5  # In standard deviations: what one point needs to be significant without its neighbours.
 # The most that a sensor's own error is taken to be, in times its noise. Any more is change.
@@ -40,11 +40,11 @@ class Deviations:
         frame: Frame,
         error: float | None,
     ) -> None:
-        """`places` were measured, in the working `frame`; `slots` has each source point's, or −1."""
+        """`places` are in the working `frame`; `slots` has each source point's, or −1."""
         self._places, self._signed, self._measure_noise = places, signed, noise
         self._slots, self._frame, self._error = slots, frame, error
         self.signed = self._by_row(signed * frame.scale, np.nan)
-        """The distance across the target's surface; NaN where there is nothing to measure against."""
+        """The distance across the target's surface; NaN with nothing to measure against."""
 
     def _by_row(self, values: np.ndarray, blank: float | bool) -> np.ndarray:
         return np.append(values, blank)[self._slots]
@@ -62,19 +62,21 @@ class Deviations:
         rows = np.flatnonzero(np.isfinite(self._signed))
         if not len(rows):
             return 0.0
-        means, errors, _, scatter = (each[rows[:: len(rows) // 50_000 + 1]] for each in self._noise)
+        rows = rows[:: len(rows) // 50_000 + 1]
+        means, errors, _, scatter, known = (each[rows] for each in self._noise)
         ranked, half = np.sort(means), len(means) // 2
         widths = ranked[half:] - ranked[: len(ranked) - half]
         centre, spread = ranked[widths.argmin()] + widths.min() / 2, MAD_TO_SIGMA * widths.min() / 2
         for _ in range(3):  # Half of all the points is more than half of those that did not change.
-            core = means[np.abs(means - centre) <= 3 * spread + ROUNDING]
-            spread = MAD_TO_SIGMA * np.median(np.abs(core - centre))
+            core = means[np.abs(means - centre) <= 2.5 * spread + ROUNDING]
+            spread = np.sqrt(np.mean((core - centre) ** 2)) / 0.955  # For the tails that are cut.
         excess = max(spread**2 - np.median(errors) ** 2, 0) ** 0.5
-        return float(min(excess, WARP * np.median(scatter) or np.inf)) * self._frame.scale
+        most = WARP * np.median(scatter) if known.mean() > 0.5 else np.inf
+        return float(min(excess, most)) * self._frame.scale
 
     @Once
     def _levels(self) -> np.ndarray:
-        _, errors, freedom, _ = self._noise
+        errors, freedom = self._noise.errors, self._noise.freedom
         student = 1.96 + 2.37 / freedom + 3.9 / freedom**2  # Student's t at 97.5%, to within 5%.
         levels = np.hypot(student * errors, 1.96 * self.error / self._frame.scale)
         return np.where(np.isfinite(self._signed), levels.clip(ROUNDING), np.nan)
@@ -106,7 +108,7 @@ class Deviations:
         """
         limit, stated = tolerance / self._frame.scale, (self._error or 0) / self._frame.scale
         beyond = np.abs(self._signed) > limit
-        means, errors, freedom, scatter = (each[beyond] for each in self._noise)
+        means, errors, freedom, scatter, _ = (each[beyond] for each in self._noise)
         errors = np.maximum(errors, scatter / np.sqrt(freedom + 1))
         scores = np.maximum(
             np.abs(self._signed[beyond]) / np.hypot(scatter, stated).clip(1e-12),
@@ -156,12 +158,13 @@ def deviations_of(
     depth: float | None = None,
     error: float | None = None,
 ) -> Deviations:
-    scan = reference_of(target)
+    scan = whole_of(target)
     frame, mesh = scan.frame, scan.mesh
-    (moved, slots), _ = both(
+    ready = both(
         lambda: _probes(source, transform, frame),
         lambda: sides_of(mesh) if mesh else ground_of(target),
     )
+    moved, slots = ready[0]
     if mesh:
         signed = signed_distances(mesh, moved.points)
         later = partial(noise_among, moved, signed)
@@ -172,7 +175,7 @@ def deviations_of(
 
 
 def _probes(source: Cloud, transform: np.ndarray, frame: Frame) -> tuple[Cloud, np.ndarray]:
-    """The places to measure, in the frame, neighbours together; and each source point's among them."""
+    """The places to measure, in the frame, neighbours together; and each source point's."""
     rows = np.flatnonzero(~missing_rows(source))
     if not len(rows):
         raise RegotError(f"{source.name}: every point is missing; give a cloud with points")

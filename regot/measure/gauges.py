@@ -12,6 +12,7 @@ from regot.measure.reference import NEIGHBOURS, Ground
 from regot.prepare.frames import Frame
 
 FEWEST = 3  # Target points in a cylinder: fewer are no surface.
+OVER = 0.6  # Of the radius. A point further beside the target is past its edge, or over a hole.
 PLENTY = 100  # More in a cylinder take time, and average away little more.
 LOCAL = 0.06  # Of the source's radius. Between points further apart, a difference is not noise.
 # A point keeps its own deviation where the target is smooth enough to show it: if it lies this many
@@ -25,13 +26,15 @@ class Noise(NamedTuple):
     means: np.ndarray  # The deviation of its neighbourhood,
     errors: np.ndarray  # the standard error of that,
     freedom: np.ndarray  # and its degrees of freedom.
-    scatter: np.ndarray  # The standard deviation of one point.
+    scatter: np.ndarray  # The standard deviation of one point,
+    known: np.ndarray  # and whether the source is dense enough there to show its own.
 
 
 def noise_among(source: Cloud, signed: np.ndarray) -> Noise:
     """Against an exact surface, noise is how much the deviations of neighbours differ."""
     rows = order_of(source)[np.isfinite(signed)[order_of(source)]]
-    noise = Noise(*np.full((4, len(source)), np.nan))
+    means, errors, freedom, scatters = np.full((4, len(source)), np.nan)
+    noise = Noise(means, errors, freedom, scatters, np.zeros(len(source), bool))
     if not len(rows):
         return noise
     measured = Cloud.adopt(source.points.take(rows, axis=0))
@@ -43,6 +46,7 @@ def noise_among(source: Cloud, signed: np.ndarray) -> Noise:
     variances = np.where(counts > FEWEST, near.variances, scatter**2)
     noise.means[rows], noise.errors[rows] = near.means, np.sqrt(variances / counts)
     noise.freedom[rows], noise.scatter[rows] = np.maximum(counts - 1, FEWEST), scatter
+    noise.known[rows] = counts > FEWEST
     return noise
 
 
@@ -59,23 +63,24 @@ def against_cloud(
     axes, radii, halves = (each.take(rows, axis=0) for each in ground)
     if radius is not None:
         radii, halves = np.full(len(rows), radius), np.maximum(halves, radius)
-    if depth is None:
-        heights = np.einsum("ij,ij->i", gaps, axes[:, :dim])
-    else:
+    heights = np.einsum("ij,ij->i", gaps, axes[:, :dim])
+    aside = np.sqrt(np.abs(np.einsum("ij,ij->i", gaps, gaps) - heights**2))
+    over = (aside < OVER * radii + np.abs(heights)) & axes.any(axis=1)
+    if depth is not None:
         heights, halves = np.zeros(len(rows)), np.full(len(rows), depth)
     around = Cylinders(points, axes, radii, halves)
     below = around._replace(centres=points - heights[:, None] * axes[:, :dim])
     gather = _plenty_of if radius is None else contents_of
     ours, theirs = gather(source, around), gather(target, below)
 
-    own = np.where((theirs.counts >= FEWEST) & axes.any(axis=1), heights - theirs.means, np.nan)
+    own = np.where(over & (theirs.counts >= FEWEST), heights - theirs.means, np.nan)
     means, scatter = own + ours.means, np.sqrt(np.maximum(theirs.variances, _usual(ours) ** 2))
     alone, counts = ours.counts <= FEWEST, (ours.counts.clip(1), theirs.counts.clip(2))
     first = np.where(alone, scatter**2, ours.variances) / counts[0]
     second = theirs.variances / counts[1]
     shares = first / (first + second + 1e-300)  # Welch's degrees of freedom.
     freedom = 1 / (shares**2 / (counts[0] - 1).clip(FEWEST) + (1 - shares) ** 2 / (counts[1] - 1))
-    noise = Noise(means, np.sqrt(first + second), freedom, scatter)
+    noise = Noise(means, np.sqrt(first + second), freedom, scatter, ~alone)
     if radius is not None:
         return means, noise
     sharp = ours.means**2 > STANDS_OUT**2 * theirs.variances

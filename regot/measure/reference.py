@@ -1,4 +1,4 @@
-"""A target as something to measure against: its real points, their normals, and which way is out."""
+"""A cloud as something to measure against: its normals, and which way is out."""
 
 from typing import NamedTuple
 
@@ -29,25 +29,9 @@ class Ground(NamedTuple):
     half_lengths: np.ndarray  # which holds the surface's roughness, and not the far side of a wall.
 
 
-def reference_of(target: Cloud) -> Scan:
-    """The target in its working frame, less the rows that are missing."""
-    return whole_of(_real_part(target) or target)
-
-
-@derived
-def _real_part(target: Cloud) -> Cloud | None:
-    missing = missing_rows(target)
-    if missing.all() or not missing.any():
-        return None
-    if target.faces is None:
-        return Cloud.adopt(target.points[~missing], name=target.name)
-    points = np.where(missing[:, None], np.nan, target.points)
-    return Cloud.adopt(points, faces=target.faces, name=target.name)
-
-
 @derived
 def ground_of(target: Cloud) -> Ground:
-    scan = reference_of(target)
+    scan = whole_of(target)
     normals, roughness, radii = _patches(scan.cloud)
     normals *= np.where(_outwardness(target, scan, normals[:, : target.dim]) < 0, -1, 1)[:, None]
     return Ground(normals, radii, np.maximum(0.6 * radii, 6 * roughness))

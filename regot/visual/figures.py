@@ -4,12 +4,17 @@ Each takes clouds as `regot.align` does, and draws a seeded sample of at most `m
 """
 
 from collections.abc import Sequence
+from html import escape
+from math import ceil, floor
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import plotly.graph_objects as go
 
-from regot.visual.scene import RAMP, TARGET, Layer, Scene, eye_for
+from regot.measure.inspection import Inspection
+from regot.visual.deviation_map import DeviationMap, limit_of
+from regot.visual.scene import DIVERGING, TARGET, Layer, Scene, eye_for, shades
+from regot.visual.summary import symbol
 
 if TYPE_CHECKING:
     from regot.result import Registration
@@ -17,14 +22,23 @@ if TYPE_CHECKING:
 MAX_POINTS = 30_000  # Five layers of 20 bytes a point and plotly.js make a page of 8 MB at most.
 BINS = 60
 EYE_DISTANCE = 2.2  # In plotly's units; the axes' box has this diagonal too.
+TICK_GAP, CORNER = 0.22, 0.07  # In those units: the room that a label needs.
 GRID = "#e6e9ee"
+INK = "#1c2430"
+AXIS = {"gridcolor": GRID, "zeroline": False, "exponentformat": "power", "automargin": True}
+AXIS |= {"ticklabelstandoff": 5}  # Or the first labels of the two axes touch.
 STYLE = {
     "template": "none",
-    "font": {"family": "system-ui, sans-serif", "color": "#1c2430"},
-    "margin": {"l": 70, "r": 20, "t": 40, "b": 50},
+    "font": {"family": "system-ui, sans-serif", "color": INK},
+    # The toolbar stands in the right margin, where it covers nothing.
+    "margin": {"l": 70, "r": 45, "t": 40, "b": 50},
+    "modebar": {
+        "orientation": "v",
+        "remove": ["select", "lasso", "autoscale", "resetCameraLastSave3d"],
+    },
     "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "itemsizing": "constant"},
-    "xaxis": {"gridcolor": GRID, "zeroline": False, "exponentformat": "power"},
-    "yaxis": {"gridcolor": GRID, "zeroline": False, "exponentformat": "power"},
+    "xaxis": AXIS,
+    "yaxis": AXIS,
 }
 
 
@@ -61,12 +75,78 @@ def convergence(result: "Registration") -> go.Figure:
             marker_size=8,
             hovertemplate="%{y:.4g} over %{customdata:,} matches",
         )
-    positive = all(step.rmse != 0 for step in result.history)
     figure.update_xaxes(title="iteration", tickformat="d", dtick=len(result.history) // 10 + 1)
-    figure.update_yaxes(title="RMS distance of the matches", type="log" if positive else "linear")
-    return figure.update_layout(
-        showlegend=True, yaxis_tickformat=".2~g", yaxis_minorloglabels="complete"
+    title = _titled("RMS distance of the matches", symbol(result.unit))
+    figure.update_yaxes(title=title, **_length_axis([step.rmse for step in result.history]))
+    return figure.update_layout(showlegend=True)
+
+
+def divergence(result: "Registration") -> go.Figure:
+    """The root of the Sinkhorn divergence over the shared surface, from the start to the end."""
+    lengths = np.sqrt(result.shared_divergences or ()).tolist()
+    figure = go.Figure(layout=STYLE)
+    figure.add_scatter(
+        y=lengths,
+        mode="lines+markers",
+        line_color=f"rgb{TARGET}",
+        hovertemplate="%{y:.4g} after %{x}<extra></extra>",
     )
+    figure.update_xaxes(title="iteration", tickformat="d", dtick=len(lengths) // 10 + 1)
+    title = _titled("root of the divergence", symbol(result.unit))
+    return figure.update_yaxes(title=title, **_length_axis(lengths))
+
+
+def _length_axis(values: Sequence[float]) -> dict[str, Any]:
+    """Logarithmic only over a wide range, and then with few enough labels not to collide."""
+    low, high = min(values, default=0), max(values, default=0)
+    if low <= 0 or high < 10 * low:
+        return {"tickformat": ".3~g", "rangemode": "tozero"}
+    ticks = "D2" if high < 300 * low else int(np.log10(high / low)) // 8 + 1
+    return {"type": "log", "dtick": ticks, "tickformat": ".5~g", "minorloglabels": "complete"}
+
+
+def _titled(words: str, unit: str) -> str:
+    """plotly reads tags in its text, and a unit's name comes from a file."""
+    return f"{words} ({escape(unit.strip())})" if unit else words
+
+
+def deviations_of(scene: Scene, drawn: DeviationMap) -> go.Figure:
+    """The source coloured by its deviations, turned to show the worst spots, which are numbered."""
+    figure = _drawn(scene, drawn.layers[::-1], drawn.layers, drawn.eye)
+    pin = {"bgcolor": "white", "bordercolor": INK, "borderpad": 3, "arrowhead": 0, "standoff": 4}
+    pins = [
+        pin
+        | {"text": f"<b>{number}</b>", "arrowcolor": INK, "arrowwidth": 1.2, "ax": 25, "ay": -40}
+        | dict(zip("xyz", spot.tolist(), strict=False))
+        for number, spot in enumerate(drawn.spots, 1)
+    ]
+    figure.update_layout({"annotations": pins} if scene.dim == 2 else {"scene_annotations": pins})
+    return figure.update_layout(height=620)
+
+
+def deviation_histogram(inspection: Inspection, unit: str) -> go.Figure:
+    """On a logarithmic axis, where a few bad points show. The end bars hold all that is beyond."""
+    limit = limit_of(inspection)
+    counts, edges = np.histogram(
+        inspection.measured.signed.clip(-limit, limit), BINS + 1, (-limit, limit)
+    )
+    middles = (edges[1:] + edges[:-1]) / 2
+    colours = (255 * shades(DIVERGING, middles / (2 * limit) + 0.5)).astype(int).tolist()
+    figure = go.Figure(layout=STYLE)
+    figure.add_bar(
+        x=middles,
+        y=counts,
+        marker_color=[f"rgb{tuple(colour)}" for colour in colours],
+        hovertemplate="%{y:,} at %{x:.3g}<extra></extra>",
+    )
+    for end in (
+        () if inspection.tolerance is None else (-inspection.tolerance, inspection.tolerance)
+    ):
+        figure.add_vline(end, line={"color": INK, "dash": "dash", "width": 1})
+    figure.update_xaxes(title=_titled("deviation", unit), range=(-1.05 * limit, 1.05 * limit))
+    top = np.log10(counts.max()) + 0.2
+    figure.update_yaxes(title="points", type="log", dtick=1, tickformat=",d", range=(-0.3, top))
+    return figure.update_layout(bargap=0.05, height=340)
 
 
 def views_of(scene: Scene) -> go.Figure:
@@ -101,25 +181,33 @@ def histogram_of(scene: Scene) -> go.Figure:
         hovertemplate="%{y:.2%} at %{x:.3g}<extra></extra>",
     )
     beyond = float((residuals > top).mean())
-    rest = f" ({beyond:.1%} lie beyond {top:.3g})" if beyond else ""
-    figure.update_xaxes(title=f"distance to the target{rest}")
+    rest = f"; {beyond:.1%} lie beyond {top:.3g}" if beyond else ""
+    figure.update_xaxes(title=_titled("distance to the target", scene.unit) + rest)
     figure.update_yaxes(title="share of the source's points", tickformat=".1~%")
-    return figure.update_layout(bargap=0.05)
+    return figure.update_layout(bargap=0.05, height=300)
 
 
-def _drawn(scene: Scene, layers: Sequence[Layer], framed: Sequence[Layer]) -> go.Figure:
-    figure = go.Figure([_trace(layer) for layer in layers], STYLE)
+def _drawn(
+    scene: Scene, layers: Sequence[Layer], framed: Sequence[Layer], eye: np.ndarray | None = None
+) -> go.Figure:
+    figure = go.Figure([_trace(layer, scene.unit) for layer in layers], STYLE)
     axes: dict[str, dict[str, Any]] = {
-        f"{axis}axis": {"title": f"{axis} {'−+'[int(at < 0)]} {abs(at):.12g}" if at else axis}
+        f"{axis}axis": {"title": {"text": _axis_title(axis, at, scene.unit)}}
         for axis, at in zip("xyz", scene.origin, strict=False)
     }
     if scene.dim == 2:
         return figure.update_layout(axes, yaxis_scaleanchor="x", dragmode="pan")
     for axis in axes.values():
         axis |= {"gridcolor": GRID, "zeroline": False, "color": "#7a8494", "showspikes": False}
-    camera = {"eye": dict(zip("xyz", EYE_DISTANCE * eye_for(framed), strict=True))}
+        axis |= {"tickfont": {"size": 11}, "tickangle": 0}
+    eye = eye_for(framed) if eye is None else eye
+    camera = {"eye": dict(zip("xyz", 1.08 * EYE_DISTANCE * eye, strict=True))}
     figure.update_layout(scene={**axes, "aspectmode": "manual", "camera": camera})
-    return figure.update_layout(_box(framed), margin={"l": 0, "r": 0, "b": 0})
+    return figure.update_layout(_box(framed), margin={"l": 0, "b": 0})
+
+
+def _axis_title(axis: str, origin: float, unit: str) -> str:
+    return _titled(f"{axis} {'−+'[int(origin < 0)]} {abs(origin):.12g}" if origin else axis, unit)
 
 
 def _box(layers: Sequence[Layer]) -> dict[str, Any]:
@@ -133,29 +221,68 @@ def _box(layers: Sequence[Layer]) -> dict[str, Any]:
     box: dict[str, Any] = {
         f"scene.{axis}axis.range": [low[i], high[i]] for i, axis in enumerate("xyz")
     }
-    box |= {f"scene.{axis}axis.nticks": 2 + int(5 * sides[i]) for i, axis in enumerate("xyz")}
+    for i, axis in enumerate("xyz"):
+        box[f"scene.{axis}axis.tickvals"] = _ticks(low[i], high[i], sides[i])
     return {**box, "scene.aspectratio": dict(zip("xyz", sides, strict=True))}
 
 
-def _trace(layer: Layer) -> Any:
+def _ticks(low: float, high: float, side: float) -> list[float]:
+    """Round values, clear of each other and of the corners, where the next axis has its own."""
+    per_side = (high - low) / side
+    rough = TICK_GAP * per_side
+    step = min(s for s in 10 ** np.floor(np.log10(rough)) * np.array([1, 2, 5, 10]) if s >= rough)
+    first, last = (low + CORNER * per_side) / step, (high - CORNER * per_side) / step
+    return [float(f"{n * step:.12g}") for n in range(ceil(first), floor(last) + 1)]
+
+
+def _colour_bar(layer: Layer, unit: str) -> dict[str, Any]:
+    """An end beyond which there are more values says so."""
+    values = np.linspace(layer.bottom, layer.top, 5)
+    texts = [f"{value:{'+' if layer.bottom and value else ''}.3g}" for value in values]
+    low, high = layer.clipped
+    texts[0], texts[-1] = "≤ " * low + texts[0], "≥ " * high + texts[-1]
+    bar = {"title": _titled(layer.name, unit), "thickness": 14, "len": 0.8}
+    bar |= {"x": 0.99, "xanchor": "right", "bgcolor": "rgba(255,255,255,0.7)"}
+    return bar | {"tickvals": values, "ticktext": [text.replace("-", "−") for text in texts]}
+
+
+def _surface(layer: Layer) -> go.Mesh3d:
+    assert layer.mesh is not None and layer.mesh.faces is not None
+    faces = layer.mesh.faces.astype(np.min_scalar_type(len(layer.mesh)))
+    return go.Mesh3d(
+        **dict(zip("xyz", layer.mesh.points.T.astype(np.float32), strict=True)),
+        **dict(zip("ijk", faces.T, strict=True)),
+        name=layer.name,
+        color=f"rgb{layer.colour}",
+        flatshading=True,
+        lighting={"ambient": 0.55, "diffuse": 0.6, "specular": 0, "facenormalsepsilon": 0},
+        showlegend=True,
+        hoverinfo="skip",
+    )
+
+
+def _trace(layer: Layer, unit: str) -> Any:
+    if layer.mesh is not None and layer.mesh.faces is not None:
+        return _surface(layer)
     marker: dict[str, Any]
     if layer.residuals is None:
-        marker = {"color": (255 * layer.brightness()).astype(np.uint8), "cmax": 255}
+        marker = {"color": (255 * layer.brightness()).astype(np.uint8), "cmin": 0, "cmax": 255}
         marker["colorscale"] = ["rgb(0, 0, 0)", f"rgb{layer.colour}"]
     else:
-        marker = {"color": layer.residuals.astype(np.float32), "cmax": layer.top}
-        marker["colorscale"] = [f"rgb{colour}" for colour in RAMP]
-        marker["colorbar"] = {"title": "residual", "thickness": 14, "tickformat": ".3~g"}
+        marker = {"color": layer.residuals.astype(np.float32), "cmin": layer.bottom}
+        marker |= {"cmax": layer.top, "colorbar": _colour_bar(layer, unit)}
+        marker["colorscale"] = [f"rgb{colour}" for colour in layer.ramp]
     if flat := layer.points.shape[1] == 2:
         size = 7.0 if layer.colour == TARGET else 3.5  # The target shows from under the source.
     else:
         size = float(np.clip(230 / len(layer.points) ** 0.5, 1.3, 2.5))
+        size *= 1 if layer.limit is None else 1.6  # A map of colours should have no gaps.
         marker["symbol"] = "square"  # Far fewer triangles than a disc, for a weak graphics card.
     return (go.Scattergl if flat else go.Scatter3d)(
         **dict(zip("xyz", layer.points.T.astype(np.float32), strict=False)),
         name=layer.name,
         mode="markers",
-        marker=marker | {"cmin": 0, "size": size},
+        marker=marker | {"size": size},
         showlegend=layer.residuals is None,
         hoverinfo="skip" if layer.residuals is None else None,
         hovertemplate=None if layer.residuals is None else "%{marker.color:.3g}<extra></extra>",

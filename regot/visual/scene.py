@@ -16,17 +16,22 @@ from regot import arguments
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
 from regot.geometry.mesh import sample_surface
+from regot.geometry.missing import missing_rows
 from regot.geometry.normals import patches_of
 from regot.geometry.poses import checked_pose, compose, move, scale_of
 from regot.io import as_cloud
+from regot.visual.summary import symbol
 
 Colour = tuple[int, int, int]
 SOURCE, TARGET, UNMATCHED = (255, 150, 30), (60, 150, 245), (205, 208, 214)
 PALETTE = SOURCE, TARGET, (50, 190, 130), (225, 110, 185), (160, 130, 250), (200, 195, 60)
 RAMP = (45, 50, 150), (30, 140, 190), (70, 195, 140), (245, 215, 60), (220, 55, 40)
+DIVERGING = (25, 60, 150), (85, 160, 225), (215, 218, 215), (245, 150, 70), (175, 20, 30)
+UNMEASURED = 70, 75, 85
 LIGHT = np.array([0.25, 0.55, 0.8])
 DARKEST = 0.5  # The brightness of a surface that the light grazes.
 NEIGHBOURS = 16
+MAX_FACES = 30_000  # About as large in a page as a cloud's sample.
 STRAY = 3  # Times the radius that holds 99%: a point beyond would shrink the rest to a dot.
 FAR_APART = 3  # Times the two radii: beyond it both clouds would be dots.
 
@@ -41,20 +46,45 @@ class Layer:
     colour: Colour
     colours: np.ndarray | None = None  # (n, 3), from 0 to 1
     residuals: np.ndarray | None = None  # (n,)
+    limit: float | None = None  # The residuals are signed, and their colours span ± this.
+    mesh: Cloud | None = None  # What the points are a sample of, for what can draw faces.
 
     def moved(self, pose: np.ndarray) -> "Layer":
         normals = self.normals @ pose[:-1, :-1].T / scale_of(pose)
-        return replace(self, points=move(self.points, pose), normals=normals)
+        mesh = self.mesh and Cloud(move(self.mesh.points, pose), faces=self.mesh.faces)
+        return replace(self, points=move(self.points, pose), normals=normals, mesh=mesh)
 
     def part(self, rows: np.ndarray, **changes: Any) -> "Layer":
-        return replace(self, points=self.points[rows], normals=self.normals[rows], **changes)
+        return replace(
+            self, points=self.points[rows], normals=self.normals[rows], mesh=None, **changes
+        )
 
     @property
     def top(self) -> float:
         """The residual at the top of the colour ramp: low enough for the usual ones to differ."""
         assert self.residuals is not None
+        if self.limit is not None:
+            return self.limit
         median, high = np.percentile(self.residuals, [50, 98])
         return float(min(5 * median, high) or high or 1)
+
+    @property
+    def bottom(self) -> float:
+        return 0.0 if self.limit is None else -self.limit
+
+    @property
+    def ramp(self) -> Sequence[Colour]:
+        return RAMP if self.limit is None else DIVERGING
+
+    @property
+    def clipped(self) -> tuple[bool, bool]:
+        """Whether any residual lies below the colours' range, and above it."""
+        assert self.residuals is not None
+        return bool(self.residuals.min() < self.bottom), bool(self.residuals.max() > self.top)
+
+    def range_text(self) -> str:
+        low, high = self.clipped
+        return f"{self.bottom:.3g}{' or less' * low} to {self.top:.3g}{' or more' * high}"
 
     def brightness(self) -> np.ndarray:
         if self.points.shape[1] == 2:
@@ -64,15 +94,15 @@ class Layer:
     def rgb(self) -> np.ndarray:
         """(n, 3), from 0 to 1."""
         if self.residuals is not None:
-            return ramp(self.residuals / self.top)
+            return shades(self.ramp, (self.residuals - self.bottom) / (self.top - self.bottom))
         if self.colours is not None:
             return self.colours
         return self.brightness()[:, None] * self.colour / 255
 
 
-def ramp(shares: np.ndarray) -> np.ndarray:
-    stops = np.linspace(0, 1, len(RAMP))
-    return np.column_stack([np.interp(shares, stops, part) for part in np.array(RAMP).T / 255])
+def shades(ramp: Sequence[Colour], shares: np.ndarray) -> np.ndarray:
+    stops = np.linspace(0, 1, len(ramp))
+    return np.column_stack([np.interp(shares, stops, part) for part in np.array(ramp).T / 255])
 
 
 def layer_of(cloud: Cloud, name: str, colour: Colour, max_points: int, own: bool = False) -> Layer:
@@ -81,23 +111,45 @@ def layer_of(cloud: Cloud, name: str, colour: Colour, max_points: int, own: bool
         raise RegotError(f"{cloud.name}: is {cloud.dim}-D; only 2-D and 3-D points can be drawn")
     max_points = arguments.whole(max_points, "max_points", 1)
     rng, points, colours, normals = np.random.default_rng(0), cloud.points, None, None
+    missing, mesh = missing_rows(cloud), None
     if cloud.faces is not None:
-        points, normals = sample_surface(points, cloud.faces, max_points, rng)
+        faces = cloud.faces[~missing[cloud.faces].any(axis=1)]
+        points, normals = sample_surface(points, faces, max_points, rng)
+        missing = np.zeros(len(points), bool)
+        mesh = _simplified(cloud.points, faces) if cloud.dim == 3 else None
     elif own:
         colours = cloud.colours()
-    rows = np.flatnonzero(np.isfinite(points).all(axis=1))
+    rows = np.flatnonzero(~missing)
     if not len(rows):
         raise RegotError(f"{cloud.name}: has no finite point to draw; check how it was exported")
     if len(rows) > max_points:
         rows = np.sort(rng.choice(rows, max_points, replace=False, shuffle=False))
-    centre, radius = _ball(points[rows])
+    centre, radius = ball_of(points[rows])
     rows = rows[np.linalg.norm(points[rows] - centre, axis=1) <= STRAY * radius]
     if normals is None:
         unit = Cloud((points[rows] - centre) / radius)
         normals = patches_of(unit, NEIGHBOURS).normals[:, : cloud.dim]
     else:
         normals = normals[rows, : cloud.dim]
-    return Layer(name, points[rows], normals, colour, None if colours is None else colours[rows])
+    colours = None if colours is None else colours[rows]
+    return Layer(name, points[rows], normals, colour, colours, mesh=mesh)
+
+
+def _simplified(points: np.ndarray, faces: np.ndarray) -> Cloud:
+    """The mesh with its vertices merged on a grid, coarse enough to leave `MAX_FACES`."""
+    used, faces = np.unique(faces, return_inverse=True)
+    points, faces = points[used], faces.reshape(-1, 3)
+    corner, size = points.min(axis=0), np.ptp(points, axis=0).max()
+    cells = 2**20 if len(faces) <= MAX_FACES else 256
+    while True:
+        keys = ((points - corner) * (cells / size)).astype(np.int64) @ [2**42, 2**21, 1]
+        _, merged, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        kept = merged[faces]
+        kept = kept[(kept != np.roll(kept, 1, axis=1)).all(axis=1)]
+        if len(kept) <= MAX_FACES:
+            sums = np.column_stack([np.bincount(merged, axis) for axis in (points - corner).T])
+            return Cloud(corner + sums / counts[:, None], faces=kept)
+        cells = int(cells * min(0.9, (MAX_FACES / len(kept)) ** 0.5))
 
 
 def side_by_side(clouds: Sequence[Cloud], max_points: int) -> list[Layer]:
@@ -115,7 +167,7 @@ def side_by_side(clouds: Sequence[Cloud], max_points: int) -> list[Layer]:
 def eye_for(layers: Sequence[Layer]) -> np.ndarray:
     """A unit vector to look from: above, on the side where the least is hidden, as by a wall."""
     points = np.vstack([layer.points[:: len(layer.points) // 5000 + 1] for layer in layers])
-    cell = _ball(points)[1] / 20
+    cell = ball_of(points)[1] / 20
     azimuths = np.radians(np.arange(-70, 290, 15))
     eyes = np.column_stack([np.cos(azimuths), np.sin(azimuths), np.ones(len(azimuths))]) / 2**0.5
     seen = [len(np.unique(seen_from(eye, points) // cell @ [1e6, 1, 0])) for eye in eyes]
@@ -140,20 +192,21 @@ class Scene:
         result: Any,  # A Registration, or its matrix alone.
         max_points: int,
     ) -> None:
-        source, self._whole_target = as_cloud(source, "source"), as_cloud(target, "target")
-        _check_alike(source, self._whole_target)
+        source, self.whole_target = as_cloud(source, "source"), as_cloud(target, "target")
+        _check_alike(source, self.whole_target)
         self.dim = source.dim
         self.pose = checked_pose(getattr(result, "transform", result), "transform", self.dim)
         self.rival = getattr(result, "alternative", None)
         self.history = getattr(result, "history", ())
         self.inlier_distance = getattr(result, "inlier_distance", np.inf)
+        self.unit = symbol(getattr(result, "unit", None))
         self._source = layer_of(source, "source", SOURCE, max_points)
-        target = layer_of(self._whole_target, "target", TARGET, max_points)
+        target = layer_of(self.whole_target, "target", TARGET, max_points)
         self.origin = _origin(target.points)
         self._to_origin = compose(np.eye(self.dim), -self.origin)
         self._target = target.moved(self._to_origin)
 
-        (here, reach), (there, radius) = _ball(self._source.points), _ball(target.points)
+        (here, reach), (there, radius) = ball_of(self._source.points), ball_of(target.points)
         self.gap = float(np.linalg.norm(here - there))
         self.brought_near = self.gap > FAR_APART * (reach + radius)
         nearer = (there - here) * (1 - (reach + radius) / self.gap) if self.brought_near else 0.0
@@ -174,7 +227,7 @@ class Scene:
         residuals = self.residuals if pose is None else self._distances(pose)
         inside = residuals <= self.inlier_distance
         if inside.all() or not inside.any():
-            return [replace(source, name="residual", residuals=residuals)]
+            return [replace(source, name="residual", residuals=residuals, mesh=None)]
         return [
             source.part(inside, name="residual", residuals=residuals[inside]),
             source.part(~inside, name=f"beyond {self.inlier_distance:.3g}", colour=UNMATCHED),
@@ -186,7 +239,7 @@ class Scene:
         return views if self.rival is None else views | {"Rival pose": self.at(self.rival)}
 
     def _distances(self, pose: np.ndarray) -> np.ndarray:
-        return regot.distances(self._source.points, self._whole_target, pose)
+        return regot.distances(self._source.points, self.whole_target, pose)
 
 
 def _check_alike(cloud: Cloud, other: Cloud) -> None:
@@ -196,7 +249,7 @@ def _check_alike(cloud: Cloud, other: Cloud) -> None:
         )
 
 
-def _ball(points: np.ndarray) -> tuple[np.ndarray, float]:
+def ball_of(points: np.ndarray) -> tuple[np.ndarray, float]:
     """The centre and radius of nearly all the points."""
     centre = np.median(points, axis=0)
     distances = np.linalg.norm(points - centre, axis=1)
@@ -205,6 +258,6 @@ def _ball(points: np.ndarray) -> tuple[np.ndarray, float]:
 
 def _origin(points: np.ndarray) -> np.ndarray:
     """A round position near the points; zero, unless they lie far from it."""
-    centre, radius = _ball(points)
+    centre, radius = ball_of(points)
     step = 10 ** np.ceil(np.log10(10 * radius))
     return np.round(centre / step) * step

@@ -9,20 +9,38 @@ from PIL import Image, ImageDraw, ImageFont
 
 from regot.io import as_cloud
 from regot.io.files import FilePath, atomic
-from regot.visual.scene import Layer, Scene, eye_for, ramp, seen_from, side_by_side
+from regot.measure.inspection import Inspection
+from regot.visual.deviation_map import map_of
+from regot.visual.scene import Layer, Scene, eye_for, seen_from, shades, side_by_side
+from regot.visual.summary import outcome_text
 
 MAX_POINTS = 150_000
 SIDE, MARGIN, LINE = 640, 20, 24  # Pixels: a panel, the space around it, a line of text.
 OVERSAMPLING = 2
 INK = 28, 36, 48
-PLAIN = str.maketrans({"−": "-", "×": "x", "→": "->", "…": "...", "σ": "sigma"})  # For the font.
+PLAIN = str.maketrans(
+    {"−": "-", "×": "x", "→": "->", "…": "...", "σ": "sigma", "µ": "u"}
+)  # For the font.
 
 
-def write_screenshot(path: FilePath, source: Any, target: Any, result: Any) -> None:
-    """Draw before, after and the residuals side by side, for a `Registration` or a matrix."""
-    views = Scene(source, target, result, MAX_POINTS).views()
+def write_screenshot(
+    path: FilePath, source: Any, target: Any, result: Any, inspection: Inspection | None = None
+) -> None:
+    """Draw before, after and the residuals side by side, for a `Registration` or a matrix.
+
+    With an `inspection`, its deviations stand in for the residuals.
+    """
+    scene = Scene(source, target, result, MAX_POINTS)
+    views = scene.views()
     caption = f"{result.verdict}: {result.reason}" if hasattr(result, "verdict") else ""
-    _write(path, views, eye_for(views["After"]), caption)
+    if inspection is None:
+        return _write(path, views, eye_for(views["After"]), caption)
+    layers, _, eye = map_of(scene, inspection, MAX_POINTS)
+    del views["Residuals"]
+    views["Deviations"] = [layer for layer in layers if layer.mesh is None] or layers
+    if inspection.outcome:
+        caption += f" {inspection.outcome.upper()}: {outcome_text(inspection, result.unit)}"
+    _write(path, views, eye, caption)
 
 
 def write_clouds(path: FilePath, clouds: Sequence[Any]) -> None:
@@ -57,8 +75,8 @@ def _key(pen: ImageDraw.ImageDraw, layer: Layer, x: int, y: int) -> None:
     colours = [layer.colour] * 16 if layer.colours is None else []
     label = layer.name.encode("ascii", "replace").decode()
     if layer.residuals is not None:
-        colours = (255 * ramp(np.linspace(0, 1, 160))).astype(int).tolist()
-        label = f"0 to {layer.top:.3g}"
+        colours = (255 * shades(layer.ramp, np.linspace(0, 1, 160))).astype(int).tolist()
+        label = layer.range_text()
     for step, colour in enumerate(colours):
         pen.line([(x + step, y + 3), (x + step, y + 18)], tuple(colour))
     pen.text((x + len(colours) + 8, y), label, INK)

@@ -54,7 +54,7 @@ def view(source: Any, target: Any, result: Any) -> None:
         now, coloured = step, coloured != toggle
         name, pose = steps[now]
         layers = scene.by_residual(pose) if coloured else scene.at(pose)
-        log.info("Showing %s%s", name, f"; residuals 0 to {layers[0].top:.3g}" if coloured else "")
+        log.info("Showing %s%s", name, f"; residuals {layers[0].range_text()}" if coloured else "")
         return layers
 
     keys = {

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from regot.geometry.cloud import Cloud
+from regot.geometry.missing import missing_rows
 from regot.geometry.poses import move, scale_of
 from regot.workflows.jobs import Record
 
@@ -11,6 +13,11 @@ DEFAULT_TOLERANCE = 0.1  # Of the source's RMS radius.
 def finite(points: np.ndarray) -> np.ndarray:
     kept = np.isfinite(points).all(axis=1)
     return points if kept.all() else points[kept]
+
+
+def real_points(cloud: Cloud) -> np.ndarray:
+    missing = missing_rows(cloud)
+    return cloud.points[~missing] if missing.any() else cloud.points
 
 
 def rms(vectors: np.ndarray) -> float:

@@ -2,13 +2,15 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from regot.workflows.jobs import ERROR, Record
 
 LISTED = 1000  # A browser is quick with this many rows; results.csv has all.
 BINS = 20
+OUTCOMES = "fail", "unproven", "pass"
 # From the most doubtful to the least.
 COLOURS = {
     ERROR: "#5d6878",
@@ -19,19 +21,24 @@ COLOURS = {
 }
 
 
-def write_batch_report(path: Path, title: str, rows: Iterable[Record]) -> Counter[str]:
-    """Write the page in one pass over `rows`, and return how many got each verdict."""
+def write_batch_report(
+    path: Path, title: str, rows: Iterable[Record], settings: Mapping[str, Any]
+) -> tuple[Counter[str], Counter[str]]:
+    """Write the page in one pass over `rows`, and return how many got each verdict and outcome."""
     import plotly.graph_objects as go
 
     from regot.visual.figures import STYLE
     from regot.visual.page import write_page
 
     verdicts: Counter[str] = Counter()
+    outcomes: Counter[str] = Counter()
     bins: Counter[tuple[str, int]] = Counter()
 
     def counted() -> Iterator[Record]:
         for row in rows:
             verdicts[row["verdict"]] += 1
+            if settings["tolerance"] is not None:
+                outcomes[row.get("outcome", "unproven")] += 1
             bins[row["verdict"], min(int(row.get("fitness", 0) * BINS), BINS - 1)] += 1
             yield row
 
@@ -57,11 +64,31 @@ def write_batch_report(path: Path, title: str, rows: Iterable[Record]) -> Counte
         rows=listed,
         truths=any("right" in row for row in listed),
         fitness=figure,
+        outcomes={word: outcomes[word] for word in OUTCOMES if outcomes[word]},
+        settings=settings,
+        poses=[_pose_lines(row) for row in listed],
     )
-    return verdicts
+    return verdicts, outcomes
 
 
-def _trust(row: Record) -> tuple[bool, int, float]:
+def _pose_lines(row: Record) -> tuple[list[str], list[str]]:
+    """The shifts; and the angles, with any scale."""
+    from regot.visual.summary import give_or_take, symbol
+
+    def lines(names: Iterable[str], size: float, unit: str) -> list[str]:
+        return [
+            f"{name.split('_')[-1]} {give_or_take(row[name], row[f'{name}_sd'], size)}{unit}"
+            for name in names
+            if f"{name}_sd" in row and (name != "scale" or row["scale_sd"])
+        ]
+
+    shifts = "shift_x", "shift_y", "shift_z"
+    turns = lines(("roll", "pitch", "yaw"), 1, "°") + lines(["scale"], 1e-2, "")
+    return lines(shifts, row.get("inlier_distance", 0), symbol(row.get("unit"))), turns
+
+
+def _trust(row: Record) -> tuple[bool, int, int, float]:
     """A pose that its truth refutes is doubtful too, whatever its verdict."""
     sound = row["verdict"] == "ok" and row.get("right", True)
-    return sound, list(COLOURS).index(row["verdict"]), row.get("fitness", 0)
+    outcome = OUTCOMES.index(row.get("outcome", "pass"))
+    return sound, list(COLOURS).index(row["verdict"]), outcome, row.get("fitness", 0)

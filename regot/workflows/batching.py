@@ -3,22 +3,26 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 from itertools import chain
+from math import inf
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from regot import arguments, io
-from regot.api import align
+from regot.api import align, inspect
 from regot.engine import motions
 from regot.errors import RegotError
+from regot.geometry.conditions import check_condition
 from regot.geometry.poses import checked_pose
 from regot.io.files import FilePath
+from regot.measure.fields import with_measure
+from regot.result import Registration
 from regot.workflows import recent
-from regot.workflows.accuracy import against_truth
+from regot.workflows.accuracy import against_truth, real_points
 from regot.workflows.batch_report import write_batch_report
 from regot.workflows.folder import (
     CLOUDS,
@@ -40,6 +44,14 @@ from regot.workflows.runner import Progress, Runner
 FIGURES = ("fitness", "inlier_rmse", "inlier_distance", "sinkhorn_divergence")
 COLUMNS = ("name", "verdict", "reason", *FIGURES, "seconds", "transform_file")
 TRUTH_COLUMNS = ("right", "pose_error", "rotation_error", "translation_error", "tolerance")
+# A 2-D pair has x, y and yaw alone. Each has a column for its standard deviation too.
+POSE = ("shift_x", "shift_y", "shift_z", "roll", "pitch", "yaw", "scale")
+POSE_COLUMNS = (
+    *(column for name in POSE for column in (name, f"{name}_sd")),
+    *("centre_x", "centre_y", "centre_z", "unit", "left_out"),
+)
+DEVIATIONS = ("min", "max", "mean", "rms", "significant", "measured")
+TOLERANCE_COLUMNS = ("outcome", "within", "beyond")
 
 
 @dataclass(frozen=True)
@@ -48,10 +60,16 @@ class BatchSummary:
     reused: int  # Pairs that an earlier run had finished.
     results: Path
     report: Path
+    outcomes: Counter[str] = field(default_factory=Counter)  # Likewise, against a tolerance.
 
     @property
     def all_ok(self) -> bool:
         return self.verdicts["ok"] == self.verdicts.total()
+
+    @property
+    def all_pass(self) -> bool:
+        """Whether every pose is ok, and every pair within the tolerance if there is one."""
+        return self.all_ok and self.outcomes["pass"] == self.outcomes.total()
 
 
 def batch(
@@ -64,6 +82,12 @@ def batch(
     refine: bool = True,
     seed: int = 0,
     weights: str | None = None,
+    target_weights: str | None = None,
+    source_where: str | None = None,
+    target_where: str | None = None,
+    lock: str | Collection[str] | None = None,
+    deviations: bool = False,
+    tolerance: float | None = None,
     ignore_units: bool = False,
     columns: str | None = None,
     clouds: str | None = None,
@@ -76,7 +100,10 @@ def batch(
 
     Args:
         init: For the rows that give none: "auto", "identity", a matrix or its file.
-        weights: The name of a field of each source.
+        weights, target_weights: The name of a field of each source, and of each target.
+        source_where, target_where: Fit to these points alone, as in "classification == 2".
+        deviations: Add the figures of the signed deviations, and their field to the `clouds`.
+        tolerance: Also hold the deviations to ± this.
         clouds: Also write the moved sources: "same" for their own formats, or an extension.
         workers, scheduler: Start a local Dask cluster, or join the one at an address.
         threads: For each pair.
@@ -85,14 +112,23 @@ def batch(
     The other arguments are those of `align` and `read`.
     """
     runner = Runner(workers, scheduler, threads, progress)
-    if not isinstance(weights, str | None):
-        raise RegotError("weights: an array suits one source only; give the name of a field")
+    for name, value in {"weights": weights, "target_weights": target_weights}.items():
+        if not isinstance(value, str | None):
+            raise RegotError(f"{name}: an array suits one cloud only; give the name of a field")
+    for name, value in {"--source-where": source_where, "--target-where": target_where}.items():
+        if value is not None:
+            check_condition(value, name)
+    if tolerance is not None:
+        deviations, tolerance = True, arguments.number(tolerance, "tolerance", below=inf)
+    survey = _Survey(source_where, target_where, bool(deviations), tolerance)
     options = {
         "init": _start(init),
         "motion": arguments.choice(motion, "motion", motions.NAMES),
         "refine": bool(refine),
         "seed": arguments.whole(seed, "seed", 0),
         "weights": weights,
+        "target_weights": target_weights,
+        "lock": arguments.motion_of(motion, 3, lock).lock,
         "ignore_units": bool(ignore_units),
     }
     folder, rows = Path(output), read_pairs(pairs)
@@ -100,10 +136,21 @@ def batch(
     inputs = chain(named, (path for pair in rows for path in pair.paths()))
     protect(folder, inputs, (pair.name for pair in rows))
     shared = _Shared(
-        folder.absolute(), matcher, matcher_key(matcher), options, columns, _extension(clouds)
+        folder.absolute(),
+        matcher,
+        matcher_key(matcher),
+        options,
+        survey,
+        columns,
+        _extension(clouds),
     )
     header = (*COLUMNS, "source", "target", "warnings") + ("cloud_file",) * (clouds is not None)
     header += TRUTH_COLUMNS * any(pair.truth for pair in rows)
+    header += POSE_COLUMNS + tuple(f"deviation_{name}" for name in DEVIATIONS) * survey.deviations
+    header += TOLERANCE_COLUMNS * (tolerance is not None)
+    start = init if isinstance(init, str | os.PathLike) else "a matrix"
+    finder = matcher if isinstance(matcher, str) else type(matcher).__name__
+    settings = {"matcher": finder} | options | {"init": start} | survey._asdict()
 
     with open_journal(folder, "batch") as journal:
 
@@ -114,8 +161,10 @@ def batch(
 
         def publish(reused: int) -> BatchSummary:
             write_results(folder, header, results())
-            verdicts = write_batch_report(folder / REPORT, Path(pairs).name, results())
-            return BatchSummary(verdicts, reused, folder / RESULTS, folder / REPORT)
+            verdicts, outcomes = write_batch_report(
+                folder / REPORT, Path(pairs).name, results(), settings
+            )
+            return BatchSummary(verdicts, reused, folder / RESULTS, folder / REPORT, outcomes)
 
         for name in [TRANSFORMS] + [CLOUDS] * (clouds is not None):
             make_folder(folder / name)
@@ -141,6 +190,27 @@ def _extension(clouds: str | None) -> str | None:
     return extension
 
 
+def _pose_record(result: Registration) -> Record:
+    record: Record = {"scale": result.scale, "scale_sd": result.scale_sd, "unit": result.unit}
+    turns = POSE[3:6] if len(result.shift) == 3 else ("yaw",)
+    for names, values in (
+        (POSE[:3], result.shift),
+        ([f"{name}_sd" for name in POSE[:3]], result.shift_sd),
+        (turns, result.angles),
+        ([f"{name}_sd" for name in turns], result.angles_sd),
+        (("centre_x", "centre_y", "centre_z"), result.centre),
+    ):
+        record |= zip(names, [] if values is None else values.tolist(), strict=False)
+    return record | {"left_out": result.left_out}
+
+
+class _Survey(NamedTuple):
+    source_where: str | None
+    target_where: str | None
+    deviations: bool
+    tolerance: float | None
+
+
 @dataclass(frozen=True)
 class _Shared:
     """What all the pairs of a batch have in common."""
@@ -149,6 +219,7 @@ class _Shared:
     matcher: Any
     matcher_key: str
     options: dict[str, Any]  # Of `align`, as JSON values.
+    survey: _Survey
     columns: str | None
     extension: str | None
 
@@ -167,7 +238,8 @@ class _Align(Job):
 
     def settings(self) -> Any:
         run = self.shared
-        return [self.pair.settings(), run.matcher_key, run.options, run.columns, run.extension]
+        shared = run.matcher_key, run.options, run.survey, run.columns, run.extension
+        return [self.pair.settings(), *shared]
 
     def perform(self) -> Record:
         pair, run, start = self.pair, self.shared, time.perf_counter()
@@ -186,6 +258,12 @@ class _Align(Job):
             cloud_file = self._file(CLOUDS, run.extension or Path(pair.source).suffix.lower())
             io.check_writable(run.folder / cloud_file)
 
+        for key, where, cloud, side in (
+            ("weights", run.survey.source_where, source, "source"),
+            ("target_weights", run.survey.target_where, target, "target"),
+        ):
+            options[key] = arguments.chosen(options[key], where, cloud, side)
+
         result = align(source, target, **options)
         record = {
             "verdict": str(result.verdict),
@@ -193,9 +271,16 @@ class _Align(Job):
             **{name: getattr(result, name) for name in FIGURES},
             "transform": result.transform.tolist(),
             "transform_file": self._file(TRANSFORMS, ".txt"),
+            **_pose_record(result),
         }
         if truth is not None:
-            record |= against_truth(source.points, result.transform, truth, pair.tolerance)
+            record |= against_truth(real_points(source), result.transform, truth, pair.tolerance)
+        if run.survey.deviations:
+            inspection = inspect(source, target, result, run.survey.tolerance)
+            figures = inspection.to_dict()
+            record |= {f"deviation_{name}": figures[name] for name in DEVIATIONS}
+            record |= {name: figures[name] for name in TOLERANCE_COLUMNS if name in figures}
+            source = with_measure(source, "deviation", inspection.deviations.signed)
         if cloud_file:
             io.write(run.folder / cloud_file, source.transformed(result.transform).with_crs(target))
             record["cloud_file"] = cloud_file
