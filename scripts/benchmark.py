@@ -17,8 +17,8 @@ from benchmarks.measure import Row
 from regot.compute.threads import cores
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "benchmarks.md"
-AREAS = "registration", "commands", "transport", "papers", "formats", "workflows"
-PEERS = "numpy", "numba", "small-gicp", "kiss-matcher", "pot", "laspy", "pye57"
+AREAS = "registration", "commands", "deviations", "transport", "papers", "formats", "workflows"
+PEERS = "numpy", "numba", "small-gicp", "kiss-matcher", "pot", "laspy", "pye57", "py4dgeo"
 
 
 def duration(seconds: float | None) -> str:

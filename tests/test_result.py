@@ -60,8 +60,51 @@ def test_the_deviations_predict_the_scatter_of_repeated_scans():
         errors.append([*angles, *(move(centre[None], result.transform)[0] - centre)])
         predicted.append(result.standard_deviations)
     ratios = np.sqrt(np.mean(np.square(errors), axis=0)) / np.mean(predicted, axis=0)
-    assert (ratios > 1 / 3).all()
-    assert (ratios < 3).all()
+    assert 0.6 < np.sqrt(np.mean(ratios**2)) < 1.4
+    assert ((ratios > 0.4) & (ratios < 2)).all()
+
+
+def test_the_pose_in_a_surveyors_terms_is_the_transform():
+    rng, origin = np.random.default_rng(0), np.array([5e5, 6e6, 300])
+    target = terrain(rng, 8000) + origin
+    source = 1.01 * move(terrain(rng, 8000), turn(1, -2, 3, shift=0.02)) + origin
+    source[:5], weights = 0, np.arange(8000) % 4 > 0
+    result = regot.align(source, target, motion="similarity", weights=weights)
+    np.testing.assert_allclose(result.centre, source[5:][weights[5:]].mean(axis=0), 0, 1e-6)
+    linear = result.scale * Rotation.from_euler("xyz", result.angles, degrees=True).as_matrix()
+    moved = (source[5:] - result.centre) @ linear.T + result.centre + result.shift
+    np.testing.assert_allclose(moved, move(source[5:], result.transform), 0, 1e-6)
+    assert abs(result.scale - 1 / 1.01) < 4 * result.scale_sd < 1e-3
+
+
+def test_what_is_left_out_is_what_changed():
+    rng = np.random.default_rng(0)
+    source, target = (rng.normal(terrain(rng, 20_000), 1e-3) for _ in "ab")
+    assert regot.align(source, target, init=np.eye(4)).left_out < 0.02
+    source[source[:, 0] < -0.5, 2] -= 0.02
+    assert regot.align(source, target, init=np.eye(4)).left_out == pytest.approx(0.25, abs=0.03)
+
+
+def test_the_shared_divergence_is_the_squared_error_whatever_the_overlap():
+    ground = terrain(np.random.default_rng(0), 8000)
+    source, target = ground[ground[:, 0] < 0.3] + [0.02, 0, 0.02], ground[ground[:, 0] > -0.5]
+    result = regot.icp(source, target, residual="plane", max_distance=0.04, kernel="tukey")
+    curve = result.shared_divergences
+    assert len(curve) == len(result.history) + 1
+    assert curve[0] == pytest.approx(8e-4, rel=0.15)
+    assert curve[-1] < 2e-5 < 0.1 < result.sinkhorn_divergence
+    assert result.to_dict()["shared_divergences"] == [curve[0], curve[-1]]
+
+
+def test_only_the_verdict_of_the_bare_loop_takes_a_search(caplog):
+    target = terrain(np.random.default_rng(0))
+    result = regot.icp(move(target, turn(1, 2, 3)), target)
+    with caplog.at_level("INFO", "regot"):
+        assert (result.fitness, result.covariance.shape) == (1, (6, 6))
+        assert result.inlier_rmse < 1e-4
+        assert "Searching" not in caplog.text
+        assert result.verdict == "ok"
+        assert "Searching" in caplog.text
 
 
 def test_a_result_pickles_small_and_whole(room):

@@ -15,15 +15,18 @@ Vectors = tuple[Lanes, Lanes, Lanes]
 
 def twice_areas(corners: np.ndarray) -> np.ndarray:
     """(m, 3) normals of (m, 3, d) triangles, each as long as twice its triangle's area."""
-    edges = np.zeros((len(corners), 2, 3))
-    edges[:, :, : corners.shape[2]] = corners[:, 1:] - corners[:, :1]
-    return np.cross(edges[:, 0], edges[:, 1])
+    edges = np.zeros((2, 3, len(corners)))  # NumPy is slow along an axis of three.
+    for axis in range(corners.shape[2]):
+        np.subtract(corners[:, 1:, axis].T, corners[:, 0, axis], out=edges[:, axis])
+    (a, b, c), (x, y, z) = edges
+    return np.column_stack([b * z - c * y, c * x - a * z, a * y - b * x])
 
 
 @derived
 def face_normals(mesh: Cloud) -> np.ndarray:
-    normals = twice_areas(mesh.points[mesh.faces])
-    return normals / np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-300)
+    assert mesh.faces is not None
+    normals = twice_areas(mesh.points.take(mesh.faces, axis=0))
+    return normals / np.sqrt(np.einsum("ij,ij->i", normals, normals)).clip(1e-300)[:, None]
 
 
 def sample_surface(
@@ -66,18 +69,30 @@ def closest_on(
 @derived
 def _hierarchy(mesh: Cloud) -> tuple[np.ndarray, ...]:
     """A k-d tree of the faces' centres, its boxes grown to hold the faces whole."""
-    corners = mesh.points[mesh.faces]
-    tree = build_tree(corners.mean(axis=1))
-    order = tree.order
-    corners = corners[order]
-    ends = tree.links[:, :2].ravel()  # reduceat over (start, stop) pairs; the spare row is a stop.
-    padded = np.concatenate([corners, corners[:1]])
-    inward = np.argsort(-tree.links[:, 0], kind="stable")  # So that the gaps between cost nothing.
-    ends = ends.reshape(-1, 2)[inward].ravel()
-    tree.boxes[inward, :3] = np.minimum.reduceat(padded.min(axis=1), ends)[::2]
-    tree.boxes[inward, 3:] = np.maximum.reduceat(padded.max(axis=1), ends)[::2]
-    triangles = np.concatenate([corners, face_normals(mesh)[order, None]], axis=1)
-    return order, triangles.astype(np.float32), tree.boxes, tree.links
+    assert mesh.faces is not None
+    a, b, c = (mesh.points.take(corner, axis=0) for corner in mesh.faces.T)
+    tree = build_tree((a + b + c) / 3)
+    triangles = np.hstack([a, b, c, face_normals(mesh)], dtype=np.float32).take(tree.order, axis=0)
+    triangles = triangles.reshape(-1, 4, 3)
+    _grow_boxes(triangles, tree.boxes, tree.links)
+    return tree.order, triangles, tree.boxes, tree.links
+
+
+@kernel
+def _grow_boxes(triangles: np.ndarray, boxes: np.ndarray, links: np.ndarray) -> None:
+    for node in range(len(links) - 1, -1, -1):  # Children come after their parents.
+        start, stop, child = links[node, 0], links[node, 1], links[node, 2]
+        for axis in range(3):
+            low, high = boxes[node, axis], boxes[node, 3 + axis]
+            if child:
+                low = min(boxes[child, axis], boxes[child + 1, axis])
+                high = max(boxes[child, 3 + axis], boxes[child + 1, 3 + axis])
+            else:
+                for j in range(start, stop):
+                    for corner in range(3):
+                        value = triangles[j, corner, axis]
+                        low, high = min(low, value), max(high, value)
+            boxes[node, axis], boxes[node, 3 + axis] = low, high
 
 
 @inline

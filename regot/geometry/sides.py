@@ -21,7 +21,7 @@ class Sides(NamedTuple):
 
     normals: np.ndarray  # (m, 3) of the faces, outwards
     edges: np.ndarray  # (m, 3) for the edge from each corner to the next, its row of `edge_normals`
-    edge_normals: np.ndarray  # (e, 4) the last column is 1 on the rim of an open surface
+    edge_normals: np.ndarray  # (e, 4) the last column is above 0 on the rim of an open surface
     corners: np.ndarray  # (m, 3) rows of `corner_normals`
     corner_normals: np.ndarray  # (v, 4) likewise
 
@@ -41,44 +41,58 @@ def signed_distances(mesh: Cloud, points: np.ndarray) -> np.ndarray:
 @derived
 def sides_of(mesh: Cloud) -> Sides:
     assert mesh.faces is not None
-    triangles, corners = mesh.points[mesh.faces], _welded(mesh.points)[mesh.faces]
+    corners = _numbered((mesh.points + 0.0).view(np.int64))[mesh.faces]  # −0 + 0 is 0.
     starts, ends = corners.ravel(), np.roll(corners, -1, axis=1).ravel()
-    keys = np.minimum(starts, ends) * len(mesh) + np.maximum(starts, ends)
-    _, edges, uses = np.unique(keys, return_inverse=True, return_counts=True)
-    areas = twice_areas(triangles)
-    signs = _windings(edges, uses, starts < ends, np.linalg.norm(areas, axis=1))
+    edges = _numbered((np.minimum(starts, ends) * len(mesh) + np.maximum(starts, ends))[:, None])
+    uses, triangles = np.bincount(edges), mesh.points.take(mesh.faces, axis=0)
+    areas = np.einsum("ij,ij->i", twice_areas(triangles), face_normals(mesh))
+    normals = face_normals(mesh) * _windings(edges, uses, starts < ends, areas)[:, None]
 
     # Over a closed surface Σ area·normal is 0, and Σ area·normal·centreᵀ is the volume times I.
-    areas *= signs[:, None]
-    centres = triangles.mean(axis=1)
-    moments = np.einsum("ij,ik->jk", areas, centres - centres.mean(axis=0))
+    places = np.ones((4, len(areas)))
+    places[:3] = (triangles[:, 0] + triangles[:, 1] + triangles[:, 2]).T / 3
+    places[:3] -= places[:3].mean(axis=1, keepdims=True)
+    moments = np.einsum("ji,ki->jk", np.ascontiguousarray(normals.T) * areas, places)
     volume = np.trace(moments) / 3
     leak = max(
-        np.abs(moments - volume * np.eye(3)).max() / (abs(volume) + 1e-300),
-        np.linalg.norm(areas.sum(axis=0)) / np.abs(areas).sum(),
+        np.abs(moments[:, :3] - volume * np.eye(3)).max() / max(abs(volume), 1e-100),
+        np.linalg.norm(moments[:, 3]) / areas.sum(),
     )
-    normals = face_normals(mesh) * (signs * (-1 if volume < 0 and leak < SOLID else 1))[:, None]
-
-    sides = np.roll(triangles, -1, axis=1) - triangles
-    sides /= np.linalg.norm(sides, axis=2, keepdims=True)
-    angles = np.arccos(-np.einsum("ijk,ijk->ij", sides, np.roll(sides, 1, axis=1)).clip(-1, 1))
-    rim = (uses[edges] == 1) * float(leak > WATERTIGHT)
-    each = np.repeat(normals, 3, axis=0).T
-    return Sides(
-        normals,
-        edges.reshape(-1, 3),
-        np.column_stack([np.bincount(edges, values) for values in (*each, rim)]),
-        corners,
-        np.column_stack([np.bincount(starts, values) for values in (*each * angles.ravel(), rim)]),
-    )
+    if volume < 0 and leak < SOLID:
+        normals = -normals
+    edge_normals, corner_normals = np.zeros((len(uses), 4)), np.zeros((len(mesh), 4))
+    edge_normals[:, 3] = (uses == 1) & (leak > WATERTIGHT)
+    sides = Sides(normals, edges.reshape(-1, 3), edge_normals, corners, corner_normals)
+    _add_normals(mesh.points, mesh.faces, *sides)
+    return sides
 
 
-def _welded(points: np.ndarray) -> np.ndarray:
-    """For each point, a number that it shares with its copies."""
-    order, numbers = np.lexsort(points.T), np.zeros(len(points), np.int64)
-    ranked = points.take(order, axis=0)
-    numbers[order[1:]] = np.cumsum((ranked[1:] != ranked[:-1]).any(axis=1))
+def _numbered(keys: np.ndarray) -> np.ndarray:
+    """For each row, a number that it shares with its copies. `np.unique` would sort them."""
+    numbers = np.empty(len(keys), np.int64)
+    _number(read_only(keys, np.int64), np.full(1 << (2 * len(keys)).bit_length(), -1), numbers)
     return numbers
+
+
+@kernel
+def _number(keys: np.ndarray, table: np.ndarray, numbers: np.ndarray) -> None:
+    mask, count = np.uint64(len(table) - 1), 0
+    for i in range(len(keys)):
+        slot = np.uint64(0)
+        for k in range(keys.shape[1]):
+            slot = (slot ^ np.uint64(keys[i, k])) * np.uint64(0x9E3779B97F4A7C15)
+            slot ^= slot >> np.uint64(32)
+        while True:
+            slot = (slot + np.uint64(1)) & mask
+            if table[slot] < 0:
+                table[slot], numbers[i], count = i, count, count + 1
+                break
+            same = True
+            for k in range(keys.shape[1]):
+                same &= keys[table[slot], k] == keys[i, k]
+            if same:
+                numbers[i] = numbers[table[slot]]
+                break
 
 
 def _windings(
@@ -116,6 +130,30 @@ def _along(v: tuple[float, float, float], table: np.ndarray, row: int) -> float:
 @inline
 def _dot(a: tuple[float, float, float], b: tuple[float, float, float]) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@kernel
+def _add_normals(
+    vertices: np.ndarray,
+    faces: np.ndarray,
+    normals: np.ndarray,
+    edges: np.ndarray,
+    edge_normals: np.ndarray,
+    corners: np.ndarray,
+    corner_normals: np.ndarray,
+) -> None:
+    for face in range(len(faces)):
+        for k in range(3):
+            after, before = (k + 1) % 3, (k + 2) % 3
+            a = _less(vertices, faces[face, after], vertices, faces[face, k])
+            b = _less(vertices, faces[face, before], vertices, faces[face, k])
+            cos = _dot(a, b) / np.sqrt(_dot(a, a) * _dot(b, b))
+            angle = np.arccos(cos) if abs(cos) < 1 else 0.0 if cos > 0 else np.pi
+            for axis in range(3):
+                edge_normals[edges[face, k], axis] += normals[face, axis]
+                corner_normals[corners[face, k], axis] += angle * normals[face, axis]
+            rim = edge_normals[edges[face, k], 3] + edge_normals[edges[face, before], 3]
+            corner_normals[corners[face, k], 3] += rim
 
 
 @kernel

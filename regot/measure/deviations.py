@@ -17,7 +17,7 @@ from regot.geometry.missing import missing_rows
 from regot.geometry.poses import move
 from regot.geometry.sides import sides_of, signed_distances
 from regot.measure.gauges import Noise, against_cloud, noise_among
-from regot.measure.reference import ground_of
+from regot.measure.reference import ground_of, solid_of
 from regot.prepare.frames import Frame, Frames
 from regot.prepare.points import MESH_SAMPLES, usable, whole_of
 
@@ -158,8 +158,7 @@ def deviations_of(
     depth: float | None = None,
     error: float | None = None,
 ) -> Deviations:
-    scan = whole_of(target)
-    frame, mesh = scan.frame, scan.mesh
+    frame, mesh = solid_of(target) or (whole_of(target).frame, None)
     ready = both(
         lambda: _probes(source, transform, frame),
         lambda: sides_of(mesh) if mesh else ground_of(target),
@@ -170,7 +169,7 @@ def deviations_of(
         later = partial(noise_among, moved, signed)
         return Deviations(moved.points, signed, later, slots, frame, error)
     sizes = (each and each / frame.scale for each in (radius, depth))
-    signed, noise = against_cloud(moved, scan.cloud, ground_of(target), *sizes)
+    signed, noise = against_cloud(moved, whole_of(target).cloud, ground_of(target), *sizes)
     return Deviations(moved.points, signed, lambda: noise, slots, frame, error)
 
 

@@ -1,4 +1,4 @@
-"""A cloud as something to measure against: its normals, and which way is out."""
+"""A target as something to measure against: its normals, and which way is out."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,8 @@ from regot.geometry.kdtree import nearest, order_of
 from regot.geometry.missing import missing_rows
 from regot.geometry.normals import Patches, patches_of
 from regot.geometry.voxels import thin
-from regot.prepare.points import scan_of, whole_of
+from regot.prepare.frames import Frame
+from regot.prepare.points import scan_of, surface_in, whole_of
 from regot.prepare.scan import Scan
 
 NEIGHBOURS = {2: 8, 3: 20}  # In a cylinder. More average more noise, and blur more detail.
@@ -18,6 +19,7 @@ NEIGHBOURS = {2: 8, 3: 20}  # In a cylinder. More average more noise, and blur m
 # patch that is below the second has found it. Edges and foliage look rough at every size.
 ROUGH, FLAT = 0.2, 0.14
 WIDENINGS = 3
+ASKEW = 0.9  # The cosine at which a patch's normal is at odds with the wider one.
 UPRIGHT = 0.15  # A normal that rises less than this is a wall's, for which "up" decides nothing.
 
 
@@ -27,6 +29,17 @@ class Ground(NamedTuple):
     normals: np.ndarray  # (n, 3), outwards
     radii: np.ndarray  # Of the cylinder to average over,
     half_lengths: np.ndarray  # which holds the surface's roughness, and not the far side of a wall.
+
+
+@derived
+def solid_of(target: Cloud) -> tuple[Frame, Cloud] | None:
+    """A 3-D mesh in a working frame, without the samples of it that a `Scan` would draw."""
+    real = ~missing_rows(target)
+    if target.faces is None or target.dim != 3 or not real.any():
+        return None
+    frame = Frame.around(target.points.compress(real, axis=0))
+    mesh = surface_in(frame, target)
+    return None if mesh is None or mesh.faces is None else (frame, mesh)
 
 
 @derived
@@ -42,16 +55,22 @@ def _patches(cloud: Cloud) -> Patches:
     neighbours, level = NEIGHBOURS[cloud.dim], cloud
     own = patches_of(cloud, neighbours)
     normals, roughness, radii = (each.copy() for each in own)
-    rows = order_of(cloud)[(roughness > ROUGH * radii)[order_of(cloud)]]
-    voxel = float(np.median(radii[rows])) if len(rows) else 0.0
+    rough = roughness > ROUGH * radii
+    # Among rough patches, a fairly flat one is so by chance, or is the cut side of the noise.
+    rows = order_of(cloud)[(roughness > FLAT / 2 * radii)[order_of(cloud)]]
+    voxel = float(np.median(radii[rough])) if rough.any() else 0.0
     for _ in range(WIDENINGS):
-        if len(rows) < 0.05 * len(cloud) or len(level) < 100 * neighbours:
+        if rough[rows].sum() < 0.05 * len(cloud) or len(level) < 100 * neighbours:
             break
         level = Cloud(thin(cloud.points, voxel).points)
         wide = patches_of(level, neighbours)
         near = nearest(cloud.points.take(rows, axis=0), np.eye(cloud.dim + 1), level)[0]
         flat = wide.roughness[near] < FLAT * wide.radius[near]
-        mended, near, rows = rows[flat], near[flat], rows[~flat]
+        askew = np.abs(np.einsum("ij,ij->i", normals[rows], wide.normals[near])) < ASKEW
+        # A scan's edge halves a patch, which then looks rougher than it is.
+        fair = wide.roughness[near] < ROUGH * wide.radius[near]
+        mend = (flat & rough[rows]) | (fair & askew)
+        mended, near, rows = rows[mend], near[mend], rows[~flat]
         normals[mended], roughness[mended] = wide.normals[near], wide.roughness[near]
         radii[mended] = np.maximum(radii[mended], wide.radius[near] / 2)
         voxel *= 2

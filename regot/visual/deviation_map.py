@@ -10,7 +10,7 @@ from regot.geometry.mesh import closest_on
 from regot.geometry.normals import patches_of
 from regot.geometry.sides import sides_of
 from regot.measure.inspection import Inspection
-from regot.prepare.points import whole_of
+from regot.measure.reference import solid_of
 from regot.visual.scene import (
     DIVERGING,
     NEIGHBOURS,
@@ -25,7 +25,7 @@ from regot.visual.scene import (
 RARE = 1e-3  # The share of points that may be strays, which must not wash the colours out.
 WIDESPREAD = 0.25  # Where this share has changed, the usual change matters more than the worst.
 BEYOND = 4  # The scale ends within this many times the tolerance, or the usual deviation.
-PLAIN = 0.1  # Of the scale.
+PLAIN = 0.1  # Of the scale; twice as much for what may be noise.
 LIFT = 0.008  # Of the source's radius: about the size of a dot.
 MODEL = 235, 230, 215
 EXTREMES = 0.05  # Of the points drawn: the worst, whom a random sample might miss.
@@ -58,7 +58,8 @@ def map_of(scene: Scene, inspection: Inspection, max_points: int) -> DeviationMa
         normals = patches_of(Cloud((places - centre) / radius), NEIGHBOURS).normals[:, : scene.dim]
         whole = Layer("deviation", places, normals, DIVERGING[2], None, signed, limit)
         # What is near 0 is shaded, or the shape would be one flat grey.
-        plain = np.abs(signed) < min(PLAIN * limit, inspection.tolerance or np.inf)
+        plain = np.abs(signed) < PLAIN * limit * np.where(measured.significant[drawn], 1, 2)
+        plain &= np.abs(signed) <= (inspection.tolerance or np.inf)
         plain[np.abs(signed).argmax()] = False
         layers.append(whole.part(~plain, residuals=signed[~plain]))
         layers.append(whole.part(plain, name="near 0", residuals=None, limit=None))
@@ -89,13 +90,11 @@ def limit_of(inspection: Inspection) -> float:
 
 def _lifted(places: np.ndarray, signed: np.ndarray, target: Cloud, radius: float) -> np.ndarray:
     """Just outside the target, if it is a mesh, which would hide every dent."""
-    scan = whole_of(target)
-    if scan.mesh is None:
+    if (solid := solid_of(target)) is None:
         return places
-    faces = closest_on(scan.mesh, scan.frame.inward(places))[0]
-    return (
-        places + sides_of(scan.mesh).normals[faces] * (LIFT * radius - signed.clip(max=0))[:, None]
-    )
+    frame, mesh = solid
+    faces = closest_on(mesh, frame.inward(places))[0]
+    return places + sides_of(mesh).normals[faces] * (LIFT * radius - signed.clip(max=0))[:, None]
 
 
 def _eye_on(scan: np.ndarray, target: Layer, spots: np.ndarray) -> np.ndarray:

@@ -202,6 +202,7 @@ def _drawn(
         axis |= {"tickfont": {"size": 11}, "tickangle": 0}
     eye = eye_for(framed) if eye is None else eye
     camera = {"eye": dict(zip("xyz", 1.08 * EYE_DISTANCE * eye, strict=True))}
+    camera["center"] = {"x": 0, "y": 0, "z": -0.2}  # Perspective makes the near corner long.
     figure.update_layout(scene={**axes, "aspectmode": "manual", "camera": camera})
     return figure.update_layout(_box(framed), margin={"l": 0, "b": 0})
 

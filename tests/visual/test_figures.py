@@ -29,9 +29,26 @@ def test_missing_points_and_far_strays_are_not_drawn():
 
 def test_a_mesh_is_drawn_as_its_surface(data):
     figure = figures.overlay(data / "bracket_scan.ply", data / "shapes/bracket.obj", np.eye(4), 500)
-    drawn = points_of(figure.data[0])
-    assert len(np.unique(drawn, axis=0)) == 500
-    assert regot.distances(drawn, data / "shapes/bracket.obj", np.eye(4)).max() < 1e-3
+    mesh, drawn = regot.read(data / "shapes/bracket.obj"), figure.data[0]
+    corners = points_of(drawn)[np.column_stack([drawn.i, drawn.j, drawn.k])]
+    np.testing.assert_allclose(corners, mesh.points[mesh.faces], atol=1e-4)
+
+
+def test_a_large_mesh_is_drawn_with_fewer_faces_in_the_same_place():
+    x, y = np.indices((300, 300)).reshape(2, -1) / 299
+    a = np.flatnonzero((x < 1) & (y < 1))
+    faces = np.column_stack([a, a + 300, a + 1, a + 1, a + 300, a + 301]).reshape(-1, 3)
+    mesh = regot.Cloud(np.column_stack([x, y, x * y]), faces=faces)
+    drawn = figures.overlay(mesh.points, mesh, np.eye(4), 500).data[0]
+    assert 10_000 < len(drawn.i) <= 30_000
+    assert regot.distances(points_of(drawn), mesh, np.eye(4)).max() < 1e-3
+
+
+def test_a_colour_bar_says_that_it_is_clipped():
+    points, _, _ = scan_pair(0, "object", 2000)
+    source = points + np.random.default_rng(0).normal(0, 1e-4, points.shape)
+    bar = figures.views(source, points, np.eye(4)).data[-1].marker.colorbar
+    assert bar.ticktext[-1].startswith("≥")
 
 
 def test_a_distant_source_is_drawn_beside_the_target_before():
