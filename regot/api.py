@@ -53,8 +53,8 @@ def align(
     Args:
         source, target: A path, an (n, d) array, a `Cloud` or an Open3D geometry. A mesh is its
             surface. Pass the same `Cloud` as the target again to reuse the work done on it.
-        matcher: "auto", for any start and partial overlap; or "nn", "ot", "swgg", "gaussian" or a
-            `Matcher`, for the ICP loop with that matcher from several starts.
+        matcher: "auto", for any start and partial overlap; or "nn", "ot", "swgg", "gaussian",
+            "sinkhorn" or a `Matcher`, for the ICP loop with that matcher from several starts.
         init: "auto" searches, and the pose as given wins a tie. From a matrix, or a file that
             holds one, it stays local.
         motion: "rigid", "yaw", "translation" or "similarity".

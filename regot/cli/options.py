@@ -17,12 +17,14 @@ Source = Annotated[Path, Argument(metavar="SOURCE", help="The cloud or mesh that
 Target = Annotated[Path, Argument(metavar="TARGET", help="The cloud or mesh that stays.")]
 
 Matcher = Annotated[
-    Literal["auto", "nn", "ot", "swgg", "gaussian"],
-    Option(metavar="NAME", help="What finds the pose: auto, nn, ot, swgg or gaussian."),
+    Literal["auto", "nn", "ot", "swgg", "gaussian", "sinkhorn"],
+    Option(metavar="NAME", help="What finds the pose: auto, nn, ot, swgg, gaussian or sinkhorn."),
 ]
 Mass = Annotated[
-    float | None,
-    Option(metavar="SHARE", help="With --matcher ot, move only this share of the mass, 0 to 1."),
+    str | None,
+    Option(
+        metavar="SHARE", help="With --matcher ot, the share of the mass to move: 0 to 1, or auto."
+    ),
 ]
 Init = Annotated[
     str,
@@ -128,7 +130,7 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def matcher_of(name: str, mass: float | None) -> Any:
+def matcher_of(name: str, mass: str | None) -> Any:
     """What `--matcher` and `--mass` stand for, as `align` takes it."""
     if mass is None:
         return name
@@ -136,7 +138,13 @@ def matcher_of(name: str, mass: float | None) -> Any:
         raise RegotError("--mass: only exact transport moves a share of the mass; add --matcher ot")
     from regot.matchers import Exact
 
-    return Exact(mass=mass)
+    if mass == "auto":
+        return Exact(mass="auto")
+    try:
+        share = float(mass)
+    except ValueError:
+        raise RegotError(f"--mass: {mass!r} is not a share; give 0 to 1, or auto") from None
+    return Exact(mass=share)
 
 
 def init_of(start: str, dim: int) -> Any:
