@@ -26,6 +26,7 @@ class ByFeatures:
     trials: int  # and that are then fitted.
     radius: float = RADIUS  # Of a descriptor, in its own voxels.
     normals_offset: int = 0
+    stride: int = 1  # At 2, matching costs half, and loses about one pose in a hundred.
     # A mirrored pose matters only if it beats the leader, and then it is not hard to find.
     mirrors: bool = True
 
@@ -44,7 +45,8 @@ class ByFeatures:
         def side(mirrored: bool) -> Proposal:
             own = source.mirrored() if mirrored else source
             codes = whitened(own.descriptors, target.descriptors)
-            rows, cols = transport_matches(*codes, self.matches // (1 + mirrored))
+            stride = 2 if mirrored else self.stride
+            rows, cols = transport_matches(*codes, self.matches // (1 + mirrored), stride)
             x, y = own.points[rows], target.points[cols]
             poses, votes = consensus_poses(
                 x, y, voxel, pair.motion, self.poses // (1 + 2 * mirrored)
@@ -61,4 +63,4 @@ class ByFeatures:
 
 COARSE_FEATURES = ByFeatures(6, 1000, 120, 5)
 MEDIUM_FEATURES = ByFeatures(3, 3000, 500, 8, radius=7.5)
-FINE_FEATURES = ByFeatures(1, 5000, 800, 10, radius=7.0, normals_offset=-2, mirrors=False)
+FINE_FEATURES = ByFeatures(1, 5000, 800, 10, radius=7.0, normals_offset=-2, stride=2, mirrors=False)

@@ -40,13 +40,18 @@ def whitened(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 def transport_matches(
-    source: np.ndarray, target: np.ndarray, limit: int
+    source: np.ndarray, target: np.ndarray, limit: int, stride: int = 1
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows of two sets of `whitened` descriptors: at most `limit` pairs, the heaviest first.
 
     They are the heaviest entries of each row and column of the plan after one Sinkhorn iteration.
     More iterations find no more poses, and would need the n×m matrix, which is never held.
+    Of the larger set, only every `stride`th row takes part.
     """
+    if stride > 1:
+        own, theirs = (stride, 1) if len(source) >= len(target) else (1, stride)
+        rows, cols = transport_matches(source[::own].copy(), target[::theirs], limit)
+        return rows * own, cols * theirs
     n, m = len(source), len(target)
     blocks = np.zeros((-(-m // WIDTH), WIDTH, KEPT), np.float32)
     blocks.reshape(-1, KEPT)[:m] = target

@@ -28,6 +28,13 @@ def test_matches_are_the_heaviest_entries_of_the_dense_plan():
     assert len(found) == len(rows) and (np.diff(np.log(plan[rows, cols])) < 1e-4).all()
 
 
+@pytest.mark.parametrize("sizes", [(90, 60), (60, 90)])
+def test_a_stride_still_gives_rows_of_the_whole_sets(sizes):
+    codes = whitened(*[np.random.default_rng(0).random((90, SIZE), np.float32)] * 2)[0]
+    rows, cols = transport_matches(codes[: sizes[0]], codes[: sizes[1]], 100, stride=2)
+    assert set(rows[rows == cols]) == set(range(0, 60, 2))
+
+
 def test_whitening_copes_with_descriptors_that_are_all_alike():
     same = np.full((40, SIZE), SIZE**-0.5, np.float32)
     codes = whitened(same, same[:3])
