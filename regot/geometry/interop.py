@@ -35,6 +35,8 @@ def parts_of(geometry: Any, name: str) -> dict[str, Any]:
             f"{name}: is a {type(geometry).__name__}; give Open3D's PointCloud or TriangleMesh"
         )
     arrays = {key: np.asarray(values) for key, values in named.items() if len(values)}
+    # As Open3D itself does, ignore an attribute that only some of the points have.
+    arrays = {k: v for k, v in arrays.items() if len(v) == len(arrays.get("positions", ()))}
     points, normals = arrays.pop("positions", np.empty((0, 3))), arrays.pop("normals", None)
     fields = {}
     if (colours := arrays.pop("colors", None)) is not None:

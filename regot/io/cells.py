@@ -21,9 +21,7 @@ from regot.io.files import FormatError
 from regot.io.words import Rows, Strings
 
 BLANKS = "", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None"
-LONG_OR_PADDED = (
-    r"^(0\d+|-?\d{16,})$"  # Digits of which a double would lose some: 007, or a long serial.
-)
+SERIAL = r"^(0\d+|-?\d{16,})$"  # Digits of which a double would lose some, as of 007.
 QUOTED_OR_REMARK = re.compile(r'"[^"]*"|^[ \t]*(?:#|//|%)[^\r\n]*', re.MULTILINE)
 WHOLLY_QUOTED = r'^("[^"]*"|[^"]*)$'
 GLANCE = 16  # Cells tried first: Arrow is slow to fail on many.
@@ -49,6 +47,7 @@ def read_cells(path: Path, shape: TableShape, axes: list[int]) -> Cells:
             for part, column in zip(parts, block.columns, strict=True):
                 part.append(column)
 
+    @np.errstate(invalid="ignore")
     def whole(index: int) -> tuple[np.ndarray, Strings]:
         part, parts[index] = parts[index], []
         if index in axes:
@@ -152,10 +151,7 @@ def _field(cells: Strings, dialect: Dialect) -> tuple[np.ndarray, Strings]:
             small = (values.astype(dtype) for dtype in (np.uint8, np.int32))
             return next((cast for cast in small if (cast == values).all()), values), None
     values = _numbers(pc.if_else(pc.is_in(cells, words.strings(BLANKS)), "nan", cells), dialect)
-    if (
-        values is not None
-        and not words.matching(cells.filter(values == values.round()), LONG_OR_PADDED).any()
-    ):
+    if values is not None and not words.matching(cells.filter(values % 1 == 0), SERIAL).any():
         # Pegs 1.1 and 1.10 differ in their spelling alone.
         pairs = zip(values[:COMPARED].tolist(), cells[:COMPARED].to_pylist(), strict=True)
         if len(spellings := {pair for pair in pairs if pair[0] % 1 > 0}) == len(dict(spellings)):

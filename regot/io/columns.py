@@ -52,9 +52,8 @@ class Builder:
         roles = [column.role for column in columns]
         self.points = np.empty((count, roles.count("point")))
         self.normals = np.empty_like(self.points) if "normal" in roles else None
-        self.fields = {
-            c.key: np.empty(count, _native(c.dtype)) for c in columns if c.role == "field"
-        }
+        fields = (column for column in columns if column.role == "field")
+        self.fields = {column.key: np.empty(count, _native(column.dtype)) for column in fields}
         self.targets = [_values(column, self, self.fields) for column in columns]
 
     def put(self, start: int, stop: int, parts: Iterable[np.ndarray]) -> None:
@@ -63,9 +62,8 @@ class Builder:
                 target[start:stop] = part
 
     def fill(self, sources: Sequence[np.ndarray]) -> "Builder":
-        in_chunks(
-            lambda a, b: self.put(a, b, (s[a:b] for s in sources)), len(self.points), CHUNK_ROWS
-        )
+        count = len(self.points)
+        in_chunks(lambda a, b: self.put(a, b, (s[a:b] for s in sources)), count, CHUNK_ROWS)
         return self
 
     def cloud(self, header: Any, extras: Iterable[str] = (), **parts: Any) -> Cloud:
@@ -184,9 +182,7 @@ def holds_exactly(values: np.ndarray, dtype: Any) -> bool:
             cast = (part := values[start:stop]).astype(dtype)
             return bool(((cast == part) & (cast.astype(part.dtype) == part) | (cast != cast)).all())
 
-    return values.dtype == dtype or (
-        exact(0, 16) and all(in_chunks(exact, len(values), CHUNK_ROWS))
-    )
+    return exact(0, 16) and all(in_chunks(exact, len(values), CHUNK_ROWS))
 
 
 def single_error(points: np.ndarray) -> float:
@@ -252,10 +248,8 @@ def field_called(fields: Mapping[str, np.ndarray], *aliases: str) -> str | None:
     return None
 
 
-def turned_normals(normals: np.ndarray, motion: np.ndarray | None) -> np.ndarray:
-    return (
-        normals if motion is None else normals.astype(float) @ motion[:3, :3].T / scale_of(motion)
-    )
+def reoriented(normals: np.ndarray, pose: np.ndarray | None) -> np.ndarray:
+    return normals if pose is None else normals.astype(float) @ pose[:3, :3].T / scale_of(pose)
 
 
 def unchanged(cloud: Cloud) -> set[str]:

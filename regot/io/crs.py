@@ -1,6 +1,5 @@
 """What a coordinate reference system says about units."""
 
-import math
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -82,15 +81,13 @@ def in_unit(crs: Any, unit: Unit) -> str:
     if not any(abs(a.unit_conversion_factor / unit.metres - 1) > 1e-9 for a in crs.axis_info):
         return as_wkt(crs)
 
+    described = {"type": "LinearUnit", "name": unit.name, "conversion_factor": unit.metres}
+
     def change(system: dict[str, Any]) -> dict[str, Any]:
         system.pop("id", None)
         system["name"] = f"{system.get('name', 'unknown')}, in {unit.name}"
         for axis in system.get("coordinate_system", {}).get("axis", ()):
-            axis["unit"] = {
-                "type": "LinearUnit",
-                "name": unit.name,
-                "conversion_factor": unit.metres,
-            }
+            axis["unit"] = described
         for part in filter(None, [system.get("source_crs"), *system.get("components", ())]):
             change(part)
         return system
@@ -103,16 +100,13 @@ def in_metres(cloud: Cloud) -> tuple[Cloud, Unit | None]:
     _, angular, unit, height = declared(cloud)
     if angular or _differ(unit, height, 1e-5):
         kind = "degrees" if angular else "two units"
-        raise FormatError(
-            f"this format is in metres, and the cloud in {kind}", "write .laz or .ply"
-        )
+        raise FormatError(f"this format is in metres, and the cloud in {kind}", "write .laz")
     if unit is None or not _differ(unit, METRE, 1e-9):
         return cloud, None
     scaled = cloud.transformed(compose(np.eye(cloud.dim) * unit.metres))
     crs = cloud.crs and in_unit(parse(cloud.crs), METRE)
-    return scaled._with(
-        crs=crs, layout=replace(scaled.layout, crs_lapsed=cloud.layout.crs_lapsed)
-    ), unit
+    layout = replace(scaled.layout, crs_lapsed=cloud.layout.crs_lapsed)
+    return scaled._with(crs=crs, layout=layout), unit
 
 
 def check_units(source: Cloud, target: Cloud, *, scaled: bool) -> None:
@@ -144,6 +138,4 @@ def _unit(cloud: Cloud) -> Unit | None:
 
 
 def _differ(first: Unit | None, second: Unit | None, tolerance: float) -> bool:
-    if first is None or second is None:
-        return False
-    return not math.isclose(first.metres, second.metres, rel_tol=tolerance)
+    return bool(first and second and abs(first.metres / second.metres - 1) > tolerance)

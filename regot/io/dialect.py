@@ -28,6 +28,7 @@ PROSE = {
     "from",
 }  # "x, y and z in metres" is a title.
 SPACED_CELL = re.compile(r"[^\W\d] +\S|(^|\t)-?\d{1,3}([ \xa0\u202f]\d{3})+[.,]\d+(\t|$)")
+SENTENCE = re.compile(r"[A-Z][a-z]+( [a-z]{2,})+\W*")
 POLAR = re.compile(r"range|azimuth|theta|phi|rho|angle|bearing", re.IGNORECASE)
 MAX_LINES_ABOVE = 2000
 SAMPLE_LINES = 200
@@ -107,18 +108,14 @@ def _sniff(lines: list[str]) -> TableShape:
     found = (i for i, line in enumerate(lines) if line.strip(" \t;,|") and not REMARK.match(line))
     filled = list(islice(found, SAMPLE_LINES))
     voters = [lines[i] for i in filled[:: -(len(filled) // VOTERS + 1)]]
-    dialect = _vote(
-        voters, padded=all("\t\t" in line for line in lines[:SAMPLE_LINES] if "\t" in line)
-    )
+    dialect = _vote(voters, padded=all("\t\t" in s for s in lines[:SAMPLE_LINES] if "\t" in s))
 
     def pattern(line: str) -> tuple[bool, ...]:
         return tuple(map(dialect.is_number, dialect.cells(line)))
 
     patterns = Counter(p for p in map(pattern, reversed(voters)) if sum(p) >= 2)
     if not patterns:
-        raise FormatError(
-            "holds no row of two or more numbers", "give a table of x, y, z, or check the extension"
-        )
+        raise FormatError("holds no row of two or more numbers", "give a table of x, y, z")
     usual = patterns.most_common(1)[0][0]
     surely = next(i for i in filled if pattern(lines[i]) == usual)
     header, labels = _header(lines[:surely], dialect, len(usual))
@@ -152,10 +149,8 @@ def _sniff(lines: list[str]) -> TableShape:
             f"line {header + 1} names {len(labels)} columns, and line {surely + 1} holds {width}",
             "mend the header; with decimal commas, separate columns by semicolons",
         )
-    sample = [row[:width] for row in sample]
-    return TableShape(
-        dialect, lines[:first], header, labels[:width], max(whole, default=None), sample
-    )
+    sample, count = [row[:width] for row in sample], max(whole, default=None)
+    return TableShape(dialect, lines[:first], header, labels[:width], count, sample)
 
 
 def _could_name(line: str, dialect: Dialect, width: int, apart: bool) -> bool:
@@ -163,10 +158,9 @@ def _could_name(line: str, dialect: Dialect, width: int, apart: bool) -> bool:
     labels = dialect.labels(line)
     if len(labels) != width or any(map(dialect.is_number, labels)) or not all(labels[1:]):
         return False
-    prose = (
-        apart or not PROSE.isdisjoint(line.lower().split()) or (REMARK.match(line) and width < 4)
-    )
-    return bool(dialect.delimiter or POLAR.search(line) or not prose)
+    prose = apart or PROSE & set(line.lower().split()) or SENTENCE.fullmatch(line)
+    remark = REMARK.match(line) and width < 4  # Where x, y and z have no other place.
+    return bool(dialect.delimiter or POLAR.search(line) or not (prose or remark))
 
 
 def _vote(lines: list[str], padded: bool) -> Dialect:

@@ -70,10 +70,8 @@ def _scan(scan: dict[str, Any]) -> Cloud:
         raise FormatError("has a scan with neither Cartesian nor spherical coordinates")
     points = np.stack([held[key] for key in axes], axis=1, dtype=float)
     if axes is SPHERICAL:
-        r, a, e = points.T
-        points = np.column_stack(
-            [r * np.cos(e) * np.cos(a), r * np.cos(e) * np.sin(a), r * np.sin(e)]
-        )
+        r, a, e = np.hsplit(points, 3)
+        points = r * np.hstack([np.cos(e) * np.cos(a), np.cos(e) * np.sin(a), np.sin(e)])
     points[held.get(INVALID[axes], np.zeros(len(points), bool)) != 0] = np.nan
     normals = None
     if NORMALS[0] in held:
@@ -84,9 +82,8 @@ def _scan(scan: dict[str, Any]) -> Cloud:
             held[key] = np.rint(held[key] / white * colour.WORD).clip(0, colour.WORD).astype("u2")
     fields = {_field_name(key): values for key, values in held.items() if key not in GEOMETRY}
     points = points if np.array_equal(pose, np.eye(4)) else move(points, pose)
-    return Cloud.adopt(
-        points, normals=normals, fields=fields, stations=(Station(len(points), pose),)
-    )
+    stations = (Station(len(points), pose),)
+    return Cloud.adopt(points, normals=normals, fields=fields, stations=stations)
 
 
 def _pose(owner: dict[str, Any]) -> np.ndarray:
@@ -241,7 +238,5 @@ def _with_limits(scan: dict[str, Any], fresh: dict[str, np.ndarray], full: int) 
         scan["intensityLimits"] = limits(["intensity"], ["intensity"])
     if fresh.keys() >= COLOUR_FIELDS.keys():
         ends = ("Minimum", 0), ("Maximum", full)
-        scan["colorLimits"] = {
-            key + end: integer(value) for key in COLOUR_FIELDS for end, value in ends
-        }
+        scan["colorLimits"] = {k + end: integer(v) for k in COLOUR_FIELDS for end, v in ends}
     return scan

@@ -37,20 +37,26 @@ class GltfScene:
     document: dict[str, Any]
     path: Path
     binary: Any = None
-    plain: bool = False  # Whether it is a GLB whose points are neither compressed nor sparse.
+
+    @property
+    def plain(self) -> bool:
+        """Whether its points are neither compressed nor sparse."""
+        return all("bufferView" in a and "sparse" not in a for a in self.document["accessors"])
 
 
 def read(path: Path) -> Cloud:
     try:
         binary = path.suffix.lower() == ".glb"
         scene = _scene(path) if binary else GltfScene(json.loads(path.read_bytes()), path)
+        modes = {p.get("mode") for mesh in scene.document["meshes"] for p in mesh["primitives"]}
         used = [name for node in scene.document["nodes"] for name in node.get("extensions", {})]
         used += scene.document.get("extensionsRequired", [])
         for name in (name for name in used if any(each in name for each in UNREAD_EXTENSIONS)):
             raise FormatError(f"needs the extension {name}", PLAINLY)
         extras = tuple(f"the {k}" for k in ("materials", "animations") if scene.document.get(k))
         layout = cols.plain(cols.SINGLE, scene if binary else None, extras, in_metres=True)
-        return _cloud(scene, layout) if scene.plain else scenes.read(path, layout)
+        direct = scene.plain and (binary or POINT_LIST in modes)  # Open3D would skip points.
+        return _cloud(scene, layout) if direct else scenes.read(path, layout)
     except (AttributeError, RecursionError):  # JSON of another shape than the standard's.
         raise FormatError("its scene is damaged") from None
 
@@ -65,8 +71,7 @@ def _scene(path: Path) -> GltfScene:
         document = json.loads(stream.read(length))
         stored = min(int.from_bytes(stream.read(8)[:4], "little"), max(size - 28 - length, 0))
         binary = np.fromfile(stream, np.uint8, stored)
-    dense = all("bufferView" in each and "sparse" not in each for each in document["accessors"])
-    return GltfScene(document, path.absolute(), binary, plain=dense)
+    return GltfScene(document, path.absolute(), binary)
 
 
 def _cloud(scene: GltfScene, layout: Layout) -> Cloud:
@@ -76,9 +81,7 @@ def _cloud(scene: GltfScene, layout: Layout) -> Cloud:
         layout = layout if (pose == np.eye(4)).all() else replace(layout, columns=WIDE_COLUMNS)
         for primitive in _primitives(document, node):
             listed = primitive["attributes"]
-            held = {
-                key: array(listed[key], key == "COLOR_0") for key in listed.keys() & READ_ATTRIBUTES
-            }
+            held = {k: array(i, k == "COLOR_0") for k, i in listed.items() if k in READ_ATTRIBUTES}
             points, normals = move(held["POSITION"].astype(float), pose), held.get("NORMAL")
             if normals is not None:  # A node may stretch one axis the more.
                 normals = normals.astype(float) @ np.linalg.pinv(pose[:3, :3])
@@ -162,9 +165,7 @@ def _triangles(array: Any, primitive: dict[str, Any], points: np.ndarray) -> np.
     if mode == STRIP:
         corners = strip_triangles(corners).ravel()
     elif mode == FAN:
-        corners = np.column_stack(
-            [corners[2:] * 0 + corners[0], corners[1:-1], corners[2:]]
-        ).ravel()
+        corners = np.c_[corners[2:] * 0 + corners[0], corners[1:-1], corners[2:]].ravel()
     return cols.triangles(corners if mode >= TRIANGLES else corners[:0], np.array([3]), points)
 
 

@@ -43,8 +43,8 @@ def guess_labels(columns: Sequence[np.ndarray], start: int = 0) -> list[str]:
     colours = colours or [i for i, rgb in triples() if (rgb == rgb.clip(0, 1)).all()]
     if len(colours) == 1:
         labels[colours[0] : colours[0] + 3] = CHANNELS
-    if not any(labels[start + 3 : start + 4]):  # A triple there shows where x, y and z end.
-        _check_front([each for each in samples[start:] if _is_numeric(each)][:5])
+    followed = any(labels[start + 3 : start + 4])  # By a triple, which shows where z is.
+    _check_front([each for each in samples[start:] if _is_numeric(each)][:5], followed)
     if normals is not None and not colours and not (normals < 0).any():
         cause = f"its columns {at + 1} to {at + 3} could be normals, which turn, or colours"
         raise doubt(cause, "x,y,z,nx,ny,nz or x,y,z,red,green,blue")
@@ -70,7 +70,7 @@ def _are_unit(vectors: np.ndarray) -> bool:
     return len(lengths) > len(vectors) / 2 and np.abs(lengths - 1).max() < UNIT_TOLERANCE
 
 
-def _check_front(columns: list[np.ndarray]) -> None:
+def _check_front(columns: list[np.ndarray], followed: bool) -> None:
     """Refuse first columns that count or time the points, as coordinates seldom seem to."""
     first, width = columns[0], len(columns)
     whole = [not (column % 1 > 0).any() for column in columns]
@@ -82,9 +82,9 @@ def _check_front(columns: list[np.ndarray]) -> None:
         raise ids_first("a run of whole numbers", width)
     if width == 3 and distinct and whole == [True, False, False]:
         raise ids_first("distinct whole numbers", width)
-    if whole == [True, True, False, False, False]:
+    if whole == [True, True, False, False, False] and not followed:
         raise doubt("its first two columns look like rows and columns", "row,column,x,y,z")
-    if width > 3 and rising and len(first) > 2 * FEWEST_IN_A_PATTERN:
+    if width > 3 and rising and len(first) > 2 * FEWEST_IN_A_PATTERN and not followed:
         raise doubt("its first column only rises, as times do", "time,x,y,z")
 
 
@@ -92,11 +92,12 @@ def check_flat(labels: Sequence[str], columns: Sequence[np.ndarray]) -> None:
     """Refuse named columns that have no z, and one that could be it."""
     if len(axes := names.find(labels, names.AXIS_NAMES)) != 2:
         return
-    for index, (label, column) in enumerate(zip(labels, columns, strict=True)):
-        if index not in axes and _is_numeric(column) and column.ndim == 1 and names.may_be_z(label):
-            given = [
-                dict(zip(axes, "xy", strict=True)).get(i, each) for i, each in enumerate(labels)
-            ]
+    for index in sorted(range(len(labels)), key=lambda i: i < max(axes)):  # Likeliest first.
+        label, column = labels[index], columns[index]
+        spare = index not in axes and bool(label or index)  # pandas' index is first, and unnamed.
+        if spare and _is_numeric(column) and column.ndim == 1 and names.may_be_z(label):
+            given = list(labels)
+            given[axes[0]], given[axes[1]] = "x", "y"
             flat, solid = ",".join(given), ",".join([*given[:index], "z", *given[index + 1 :]])
             cause = f"has x and y, no z, and a column {label[:40]!r} that could be the height"
             raise doubt(cause, f"{solid} or, for 2-D, {flat}")

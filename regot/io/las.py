@@ -50,11 +50,10 @@ def read(path: Path) -> Cloud:
     points = np.empty((len(rows), 3))
 
     def scale(start: int, stop: int) -> None:
+        part = points[start:stop]
         with np.errstate(over="ignore"):
             for axis, name in enumerate("XYZ"):
-                points[start:stop, axis] = (
-                    rows[name][start:stop] * las.scales[axis] + las.offsets[axis]
-                )
+                part[:, axis] = rows[name][start:stop] * las.scales[axis] + las.offsets[axis]
 
     in_chunks(scale, len(rows), cols.CHUNK_ROWS)
     # The offsets may leave missing returns a little off 0 0 0.
@@ -66,9 +65,7 @@ def read(path: Path) -> Cloud:
     held = dict(zip(labels, parallel_map(lambda key: np.asarray(record[key]), labels), strict=True))
     dtypes = [(values.dtype, values.shape[1:]) for values in held.values()]
     columns = cols.identify([*"xyz", *held], [float, float, float, *dtypes])
-    normals = [
-        held[c.label] for c in sorted(columns, key=lambda c: str(c.key)) if c.role == "normal"
-    ]
+    normals = [held[c.label] for i in range(3) for c in columns if (c.role, c.key) == ("normal", i)]
     crs, recorded = las_crs.read_crs(las)
     owners = {record.user_id for record in (*las.vlrs, *(las.evlrs or ()))} - KNOWN_OWNERS
     extras = tuple(f"the LAS records of {owner}" for owner in sorted(owners))
@@ -133,9 +130,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
 
 def _own_header(header: LasContents, cloud: Cloud, lost: list[str]) -> Any:
     las = copy.deepcopy(header.las)
-    if las_crs.drop_records(
-        las, lambda record: (record.user_id, record.record_id) in INDEX_RECORDS
-    ):
+    if las_crs.drop_records(las, lambda r: (r.user_id, r.record_id) in INDEX_RECORDS):
         lost.append("the spatial index")  # Of the old positions, it would mislead.
     lost += ["the waveforms' .wdp file"] * las.global_encoding.waveform_data_packets_external
     if las.global_encoding.waveform_data_packets_internal and las.version.minor < 4:
@@ -159,9 +154,7 @@ def _describe_extra_bytes(las: Any, header: LasContents | None, changed: set[str
         name = text.decode(bytes(data[at + 4 : at + 36])).rstrip("\0")
         if data[at + 2] and (name in changed or at >= len(old)):
             data[at + 3] &= ~STATES_RANGE
-    if las_crs.drop_records(
-        las, lambda record: (record.user_id, record.record_id) == EXTRA_BYTES_RECORD
-    ):
+    if las_crs.drop_records(las, lambda r: (r.user_id, r.record_id) == EXTRA_BYTES_RECORD):
         las.vlrs.append(laspy.VLR(*EXTRA_BYTES_RECORD, "Extra Bytes Record", bytes(data)))
 
 
@@ -202,9 +195,7 @@ def _choose_grid(las: Any, cloud: Cloud, points: np.ndarray, own: bool) -> None:
 
 def _on_grid(points: np.ndarray, steps: float) -> bool:
     """Whether the coordinates are decimals of that many steps to the unit, as those of text are."""
-    chunks = (
-        points[start : start + cols.CHUNK_ROWS] for start in range(0, len(points), cols.CHUNK_ROWS)
-    )
+    chunks = np.array_split(points, len(points) // cols.CHUNK_ROWS + 1)
     parts = (part * steps for part in (points[:16], *chunks))
     return not any((np.abs(part - np.rint(part)) > 1e-15 * np.abs(part)).any() for part in parts)
 

@@ -11,13 +11,14 @@ import laspy
 from regot.io import crs as systems
 from regot.io.text import decode
 
-WKT, KEYS, DOUBLES, STRINGS = 2112, 34735, 34736, 34737  # Record IDs.
+WKT, KEYS = 2112, 34735  # Record IDs.
 MODEL, GEOGRAPHIC, GEOGRAPHIC_UNIT, PROJECTED, LINEAR_UNIT = 1024, 2048, 2052, 3072, 3076  # Keys.
 VERTICAL, VERTICAL_UNIT = 4096, 4099
 MODEL_PROJECTED, MODEL_GEOGRAPHIC, MODEL_GEOCENTRIC = 1, 2, 3
 FIRST_WKT_FORMAT = 6  # From this point format on, GeoTIFF keys will not do.
 EPSG_CODES = range(1024, 32767)
 UNIT_CODES = {9001: ("metre", 1.0), 9002: ("foot", 0.3048), 9003: ("US survey foot", 1200 / 3937)}
+LOCAL = 'LOCAL_CS["user-defined",{}]'
 DEGREES = (
     'GEOGCS["user-defined",DATUM["unknown",SPHEROID["unknown",6378137,298.257223563]],'
     'PRIMEM["Greenwich",0],UNIT["degree",0.0174532925199433]]'
@@ -46,11 +47,7 @@ def read_crs(header: Any) -> tuple[str | None, CrsRecords]:
     data = {record.record_id: bytes(record.record_data_bytes()) for record in reversed(found)}
     wkt: str | None = decode(data.get(WKT, b"")).strip("\0 \n")
     wkt = wkt if re.match(r"\w+\s*\[", wkt or "") else None
-    keyed = (
-        _from_keys(data[KEYS])
-        if KEYS in data and not (wkt and header.global_encoding.wkt)
-        else None
-    )
+    keyed = None if wkt and header.global_encoding.wkt else _from_keys(data.get(KEYS, b""))
     if keyed and not (wkt and _says_more(wkt, keyed)):  # With the WKT bit off, the keys rule.
         wkt = keyed
         data.pop(WKT, None)
@@ -77,13 +74,11 @@ def _from_keys(data: bytes) -> str | None:
         return systems.parse(f"EPSG:{keys[key]}") if keys.get(key, 0) in EPSG_CODES else None
 
     if keys.get(MODEL, MODEL_PROJECTED if PROJECTED in keys else 0) == MODEL_PROJECTED:
-        wkt = _in_unit(registered(PROJECTED), keys.get(LINEAR_UNIT), 'LOCAL_CS["user-defined",{}]')
+        wkt = _in_unit(registered(PROJECTED), keys.get(LINEAR_UNIT), LOCAL)
     elif keys.get(MODEL) == MODEL_GEOCENTRIC:  # Its key may name the datum's geographic system.
         crs = registered(GEOGRAPHIC)
         crs = crs if crs is not None and crs.is_geocentric else None
-        return _in_unit(
-            crs, keys.get(GEOGRAPHIC_UNIT, 9001), 'LOCAL_CS["user-defined geocentric",{}]'
-        )
+        return _in_unit(crs, keys.get(GEOGRAPHIC_UNIT, 9001), LOCAL)
     elif crs := registered(GEOGRAPHIC):
         wkt = systems.as_wkt(crs)
     else:
@@ -94,9 +89,7 @@ def _from_keys(data: bytes) -> str | None:
     if wkt and (vertical := _in_unit(height, keys.get(VERTICAL_UNIT), unknown)):
         name = " + ".join(part.split('"')[1] for part in (wkt, vertical))
         compound = f'COMPD_CS["{name}",{wkt},{vertical}]'
-        same = (
-            height is None and systems.summary(wkt).horizontal == systems.summary(vertical).height
-        )
+        same = not height and systems.summary(wkt).horizontal == systems.summary(vertical).height
         return compound if not same and systems.parse(compound) is not None else wkt
     return wkt
 
@@ -119,9 +112,8 @@ def write_crs(header: Any, crs: str | None, recorded: CrsRecords | None) -> None
     wkt = [record for record in recorded or () if record[0] == WKT]
     keys = [record for record in recorded or () if record[0] != WKT]
     unregistered = bool(keys) and not wkt and "user-defined" in crs  # Its keys alone say all.
-    modern = header.point_format.id >= FIRST_WKT_FORMAT or (
-        header.version.minor >= 4 and not unregistered
-    )
+    modern = header.version.minor >= 4 and not unregistered
+    modern |= header.point_format.id >= FIRST_WKT_FORMAT
     keys = keys * unregistered if modern else keys or _to_keys(systems.parse(crs))
     if not wkt and (modern or not recorded):
         parsed = None if "[" in crs else systems.parse(crs)  # It may be a name, as EPSG:32633 is.

@@ -63,16 +63,13 @@ def load_records(stream: BinaryIO, size: int) -> tuple[Any, np.ndarray]:
     count, start, dtype = las.point_count, las.offset_to_point_data, las.point_format.dtype()
     if las.are_points_compressed:
         return las, _decompressed(stream, size, las)
-    spare = (
-        (las.start_of_first_evlr if las.number_of_evlrs else size) - start - count * dtype.itemsize
-    )
+    end = las.start_of_first_evlr if las.number_of_evlrs else size
+    spare = end - start - count * dtype.itemsize
     check_holds(count, "points", 0, spare)
     rows = np.fromfile(stream, dtype, count, offset=start - stream.tell())
     more = stream.read(min(spare, 4096)).strip(b"\0")
     if len(more) >= dtype.itemsize and not las.global_encoding.waveform_data_packets_internal:
-        raise FormatError(
-            f"holds more points than the {count:,} declared", "repair it with lasinfo"
-        )
+        raise FormatError(f"holds more than its {count:,} points", "repair it with lasinfo")
     return las, rows
 
 

@@ -15,7 +15,7 @@ SPELLINGS |= {"degrees": "deg", "degree": "deg"}
 FILLERS = {"point", "points", "pos", "position", "coord", "coordinate", "cartesian", "grid"}
 FILLERS |= {"local", "utm", "ortho", "orthometric", "ellipsoid", "ellipsoidal", "value"}
 FILLERS |= {"coords", "coordinates", "pt", "vertex", "field", "world", "global", "map", "xyz"}
-FILLERS |= {"centre", "center", "location", "loc"}
+FILLERS |= {"centre", "center", "location", "loc", "pose"}
 
 # For each axis, the better name first: a file with x and longitude is read by its x.
 AXIS_NAMES = (
@@ -24,14 +24,17 @@ AXIS_NAMES = (
     ("z", "elevation", "elev", "height", "altitude", "alt", "h", "höhe", "level", "rl", "up", "pz"),
 )
 # Within a longer name, where no column has the axis's own: "Z_NAVD88", "GPS height".
-LOOSE_AXES = r"^(x|easting) \D", r"^(y|northing) \D", r"^z \D|height|elev|depth|altitude"
+LOOSE_AXES = r"^(x|easting) \D", r"^(y|northing) \D", r"^z \D|height|elev|depth|\bht\b|hoehe"
 ABOUT_AN_AXIS = re.compile(r"\b(err|std|sd|sigma|dev|res|var|acc|vel|prec|unc|rms|norm|diff|angle)")
 NOT_HEIGHTS = re.compile(
-    r"(n[xy]|[rgbit]|id|no|nr|pt|f?id|red|green|blue|alpha|rgba?|row|col|ring|scan|point|)\d*"
-    r"|.*(intensit|reflect|remission|amplitude|time|stamp|index|label|class|code|name|number|normal"
-    r"|range|angle|bearing|weight|qualit|confiden|residual|deviation|significant|beam|frame).*"
+    r"(point|pt)?(n(ormal)?[xy]|[rgbit]|f?id|no|nr|red|green|blue|alpha|rgba?|row|col|ring|scan|code)"
+    r"|point|pt|unnamed0|.*(intensit|reflect|remission|amplitude|time|stamp|index|label|class|name"
+    r"|number|range|angle|bearing|weight|qualit|confiden|residual|deviation|significan|frame).*"
 )
-COMPONENT = re.compile(r"(points?|positions?|coord(?:s|inates?)|xyz|normals?)[\W_]+([012])\]?")
+COMPONENT = re.compile(
+    r"(points?(?:_m_xyz)?|positions?|coord(?:s|inates?)|xyz|normals?)[\W_]+([012])\]?"
+)
+AFFIX = re.compile(r"^(pos(ition)?|point|coord)(?=[xyz]$)|(?<=.)(pos(ition)?|coord(inate)?)$")
 ANGLES = {"longitude", "lon", "long", "lng", "latitude", "lat"}
 NORMAL_NAMES = tuple((f"n{a}", f"normal{a}", f"nornormal{a}", f"{a}normal") for a in "xyz")
 UNIT = re.compile(r"\s*[(\[].*|[\s_/]+(in\s+)?[^\W\d_]+$")
@@ -48,9 +51,7 @@ def meaning(label: str) -> tuple[str, str | None]:
         unit = "usft"
     bare = without_unit(label) if unit or label.endswith((")", "]")) else label
     name = "".join(word for word in re.findall(r"[^\W_]+", bare.lower()) if word not in FILLERS)
-    name = re.sub(
-        r"^(pos(ition)?|point|coord)(?=[xyz]$)|(?<=.)(pos(ition)?|coord(inate)?)$", "", name
-    )
+    name = AFFIX.sub("", name)
     return name, "deg" if name in ANGLES else unit
 
 
@@ -73,9 +74,7 @@ def find(labels: Sequence[str], axes: Sequence[Sequence[str]]) -> list[int]:
         exact = [i for i in matches if labels[i] == name]
         exact = exact or [i for i in matches if labels[i].lower() == name]
         if len(exact or matches) > 1 and axes is AXIS_NAMES:
-            raise FormatError(
-                f"has {len(matches)} columns called {name}", "rename one, or pass --columns"
-            )
+            raise FormatError(f"has {len(matches)} columns called {name}", "pass --columns")
         places.append((exact or matches)[0])
     return places
 
@@ -88,7 +87,7 @@ def axis_of(label: str) -> str | None:
 
 
 def may_be_z(label: str) -> bool:
-    return not NOT_HEIGHTS.fullmatch(meaning(label)[0])
+    return not NOT_HEIGHTS.fullmatch(re.sub(r"[(\[].*|[\W_]", "", label.lower()))
 
 
 def names_axes(labels: Iterable[str]) -> bool:

@@ -53,9 +53,8 @@ def read(path: Path) -> Cloud:
     extras += ["the corners' normals"] * (len(normals) > 0 and not per_vertex)
     notes = text.split_comments(c for s, _ in blocks if "#" in s for c in text.COMMENT.findall(s))
     notes |= {"normals": normals if per_vertex else None, "fields": fields}
-    layout = cols.plain(
-        cols.DOUBLE, ObjText(blocks, normals, notes["crs"], path.absolute()), extras
-    )
+    header = ObjText(blocks, normals, notes["crs"], path.absolute())
+    layout = cols.plain(cols.DOUBLE, header, extras)
     return Cloud.adopt(points, faces=cols.triangles(corners, sizes, points), layout=layout, **notes)
 
 
@@ -88,7 +87,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
         stream.write(text.encode("".join(f"# {comment}\n" for comment in comments)))
         if own:
             blocks = [(_updated(s, header, cloud, path.parent), n) for s, n in header.blocks]
-            normals = list(cols.turned_normals(header.normals, cloud.layout.motion).T)
+            normals = list(cols.reoriented(header.normals, cloud.layout.motion).T)
             stream.writelines(statements.refilled(blocks, {"v": vertices, "vn": normals}))
         else:
             words.write_numbers(stream, vertices, "v")
@@ -99,9 +98,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
             times = 1 if cloud.normals is None else 2  # A corner is v, or v//vn.
 
             def corners(span: slice) -> list[words.Strings]:
-                return [
-                    words.side_by_side([words.printed(v + 1)] * times, "//") for v in faces[span].T
-                ]
+                return [words.glued([words.printed(v + 1)] * times, "//") for v in faces[span].T]
 
             words.write_lines(stream, len(faces), lambda span: ["f", *corners(span)])
     return cols.left_out(cloud, own, keys, "normals faces CRS comments")

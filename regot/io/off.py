@@ -47,12 +47,11 @@ def read(path: Path) -> Cloud:
     sizes = faces.values[faces.starts].astype(np.int64)
     faces.require((sizes >= 0) & (sizes < faces.counts), "lacks corners that it declares")
     triangles = cols.triangles(faces.values[ranges(faces.starts + 1, sizes)], sizes, built.points)
-    lines = words.side_by_side([words.in_runs(faces.cells, faces.counts), "\n"])
+    lines = words.glued([words.in_runs(faces.cells, faces.counts), "\n"])
     header = OffText(keyword, (face_count, int(opening[4] or 0)), bytes(words.as_bytes(lines)))
     extras = ["the faces' colours"] * bool((faces.counts > sizes + 1).any())
-    return built.cloud(
-        header, extras, faces=triangles, **text.split_comments(comments + rows.comments)
-    )
+    notes = text.split_comments(comments + rows.comments)
+    return built.cloud(header, extras, faces=triangles, **notes)
 
 
 def _opening(stream: TextIO) -> tuple[re.Match[str], list[str], int]:

@@ -206,14 +206,11 @@ def _moved(element: Element, cloud: Cloud, lines: list[list[str]]) -> Element:
     motion, properties, columns = cloud.layout.motion, [*element.properties], [*element.columns]
     if motion is None or len(motion) != 4 or not columns:
         return element
-    floats = {
-        p.name: i for i, p in enumerate(properties) if p.dtype.kind == "f" and not p.length_type
-    }
+    scalars = ((i, p) for i, p in enumerate(properties) if not p.length_type)
+    floats = {p.name: i for i, p in scalars if p.dtype.kind == "f"}
     for triple in (each for each in MOVING + TURNING if floats.keys() >= set(each)):
         vectors = np.column_stack([columns[floats[name]][0] for name in triple]).astype(float)
-        vectors = (
-            move(vectors, motion) if triple in MOVING else cols.turned_normals(vectors, motion)
-        )
+        vectors = move(vectors, motion) if triple in MOVING else cols.reoriented(vectors, motion)
         for i, values in zip(map(floats.__getitem__, triple), vectors.T, strict=True):
             if triple in MOVING and not cols.single_suffices(cloud.points):
                 p = properties[i]

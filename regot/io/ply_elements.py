@@ -1,8 +1,8 @@
 """The elements of a PLY file whose rows may hold lists: faces, strips, grids, cameras."""
 
-import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from struct import Struct
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -91,9 +91,7 @@ def _columns(types: Types, data: bytes, starts: np.ndarray) -> list[Values]:
 
 def _row_starts(types: Types, data: bytes, limit: int) -> np.ndarray:
     """Where each whole row of `data` starts, up to `limit` rows, and where the last ends."""
-    steps = [
-        (t.itemsize, n and struct.Struct(n.str[0].replace("|", "<") + n.char), n) for t, n in types
-    ]
+    steps = [(t.itemsize, n and Struct(n.byteorder.strip("|") + n.char), n) for t, n in types]
     starts, at, first = [0], 0, []  # The first row's lengths: their places, types and values.
     while len(starts) <= limit:
         for size, reader, length_type in steps:
@@ -122,11 +120,9 @@ def write_element(stream: BinaryIO, element: Element, text: bool) -> None:
     ends = [every if n is None else np.r_[0, np.cumsum(n)] for _, n in element.columns]
 
     def encode(span: slice) -> Any:
-        pairs = zip(element.columns, ends, strict=True)
-        part = [
-            (v[e[span.start] : e[span.stop]], n if n is None else n[span]) for (v, n), e in pairs
-        ]
-        return _spelled(part) if text else _packed(types, part, span.stop - span.start)
+        pairs, a, b = zip(element.columns, ends, strict=True), span.start, span.stop
+        part = [(v[e[a] : e[b]], n if n is None else n[span]) for (v, n), e in pairs]
+        return _spelled(part) if text else _packed(types, part, b - a)
 
     records.write_chunks(stream, len(every) - 1, encode)
 
@@ -138,11 +134,9 @@ def _spelled(columns: Sequence[Values]) -> memoryview:
     for values, lengths in columns:
         cells.append(words.printed(values))
         if lengths is not None:
-            items = words.side_by_side(
-                [words.printed(lengths), words.in_runs(cells[-1], lengths)], " "
-            )
+            items = words.glued([words.printed(lengths), words.in_runs(cells[-1], lengths)], " ")
             cells[-1] = words.pc.ascii_rtrim_whitespace(items)
-    return words.as_bytes(words.side_by_side([words.side_by_side(cells, " "), "\n"]))
+    return words.as_bytes(words.glued([words.glued(cells, " "), "\n"]))
 
 
 def _packed(types: Types, columns: Sequence[Values], count: int) -> np.ndarray:

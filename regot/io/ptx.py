@@ -48,5 +48,5 @@ def _points(rows: Rows, pose: np.ndarray) -> Cloud:
     points = move(table[:, :3], pose)
     points[missing] = np.nan  # No return: placed by the pose, it would pile up at the scanner.
     fields = zip(("intensity", *CHANNELS), (*table[:, 3:4].T.copy(), *colours.T), strict=False)
-    normals = cols.turned_normals(table[:, 7:], pose) if width > 7 else None
+    normals = cols.reoriented(table[:, 7:], pose) if width > 7 else None
     return Cloud.adopt(points, normals=normals, fields=dict(fields))

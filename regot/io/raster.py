@@ -30,15 +30,11 @@ def read(path: Path) -> Cloud:
         origin = [entries.get(f"{a}llcenter", edge) for a, edge in zip("xy", edges, strict=True)]
         width, height = int(entries.get("ncols", 0)), int(entries.get("nrows", 0))
         if not np.isfinite([steps, origin]).all() or min(width, height) < 1:
-            raise FormatError(
-                "is a raster without Esri's header", "convert it with GDAL to AAIGrid"
-            )
+            raise FormatError("is a raster without Esri's header", "convert it to Esri ASCII")
         cells = words.RowStream(stream, path.stat().st_size, len(entries) + 1, flowing=True)
         heights = np.concatenate([rows.values for rows in cells.take(width * height, "cells")])
         cells.finish()
     row, column = np.divmod(np.arange(len(heights)), width)  # From the north-west.
-    points = np.column_stack(
-        [origin + np.column_stack([column, height - 1 - row]) * steps, heights]
-    )
+    points = np.c_[origin + np.c_[column, height - 1 - row] * steps, heights]
     points[np.isclose(heights, entries.get("nodata_value", np.nan), 1e-7, 0), 2] = np.nan
     return Cloud.adopt(points, layout=cols.plain(cols.DOUBLE))

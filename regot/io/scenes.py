@@ -11,10 +11,10 @@ from regot.io.files import FormatError
 def read(path: Path, layout: Layout | None = None) -> Cloud:
     """Every mesh of the scene, where the scene places it."""
     io = libraries.open3d().io
-    try:  # Of Open3D's readers, this one alone knows USD.
+    if path.suffix.lower().startswith(".usd"):  # This reader makes up normals, but alone knows USD.
         meshes = [each.mesh for each in io.read_triangle_model(str(path)).meshes]
-    except RuntimeError:
-        meshes = []
+    else:
+        meshes = [io.read_triangle_mesh(str(path))]
     parts = [Cloud.from_open3d(mesh) for mesh in meshes if mesh.has_triangles()]
     if not parts:
         remedy = "check that it is whole, with its other files beside it; save points as PLY or GLB"

@@ -46,10 +46,8 @@ def refilled(
                 rest = pc.replace_substring_regex(old.cast(pa.binary()), BEFORE_REMARK, r"\1")
                 rest = rest.view(pa.string())
             opening = re.findall(_opening(keyword), words.as_list(old[:1])[0])[0]
-            numbers = words.side_by_side(
-                [words.printed(column[start:stop]) for column in table], " "
-            )
-            lines = pc.replace_with_mask(lines, found, words.side_by_side([opening, numbers, rest]))
+            numbers = words.glued([words.printed(column[start:stop]) for column in table], " ")
+            lines = pc.replace_with_mask(lines, found, words.glued([opening, numbers, rest]))
         return words.as_bytes(lines)
 
     return text.in_batches(refill, range(len(blocks)))

@@ -81,7 +81,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
             lengths = np.sqrt(np.einsum("ij,ij->i", normals, normals))
             rows["normal"] = normals / (lengths + (lengths == 0))[:, None]
         else:
-            rows["normal"] = cols.turned_normals(header.normals[span], cloud.layout.motion)
+            rows["normal"] = cols.reoriented(header.normals[span], cloud.layout.motion)
             rows["attribute"] = header.attributes[span]
         return rows
 
@@ -91,7 +91,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
 
             tables = (
                 list(points.T),
-                list(cols.turned_normals(header.normals, cloud.layout.motion).T),
+                list(cols.reoriented(header.normals, cloud.layout.motion).T),
             )
             stream.writelines(refilled(header.blocks, dict(zip(KEYWORDS, tables, strict=True))))
         else:

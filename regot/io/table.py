@@ -129,20 +129,16 @@ def write(path: Path, cloud: Cloud) -> list[str]:
     header, suffix = cloud.layout.header, path.suffix.lower()
     own = isinstance(header, TableText) and header.suffix == suffix
     dialect = header.shape.dialect if own else Dialect(NEW_DELIMITERS.get(suffix, ""))
-    newline = header.newline if own else "\n"
+    delimiter, newline = dialect.delimiter or " ", header.newline if own else "\n"
     counted = header.shape.count is not None if own else suffix == ".pts"
     fixed = suffix in (".xyzn", ".xyzrgb") or (suffix == ".pts" and counted)
     cloud, lost = cols.in_colour_depth(cloud, own) if suffix == ".pts" else (cloud, [])
-    columns = [
-        c
-        for c in cols.scalars(cols.outputs(cloud, own, cols.DOUBLE))
-        if c.dtype.kind in "buifTUS" or all(isinstance(v, str) for v in c.values)
-    ]
-    if fixed:
-        as_read = own and not cols.recoloured(cloud, own)
-        columns = (
-            columns[: len(cloud.layout.columns)] if as_read else _fixed(cloud, suffix, columns)
-        )
+    columns = cols.scalars(cols.outputs(cloud, own, cols.DOUBLE))
+    columns = [c for c in columns if c.dtype.kind in "buifTUS" or set(map(type, c.values)) == {str}]
+    if fixed and own and not cols.recoloured(cloud, own):
+        columns = columns[: len(cloud.layout.columns)]
+    elif fixed:
+        columns = _fixed(cloud, suffix, columns)
     counts = [s.count for s in cloud.stations] if counted and cloud.stations else [len(cloud)]
     if own:
         above = _own_lines(header, cloud, columns, counts[0], fixed)
@@ -160,9 +156,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
         stream.write(text.encode("\ufeff" * (own and header.bom) + newline.join([*above, ""])))
         for start, count in zip(np.cumsum([0, *counts]).tolist(), counts, strict=False):
             stream.write(f"{count}{newline}".encode() if start else b"")
-            words.write_lines(
-                stream, count, partial(cells, start), dialect.delimiter or " ", newline
-            )
+            words.write_lines(stream, count, partial(cells, start), delimiter, newline)
     labels = [c for c in columns if c.dtype.kind in "TUO" and not dialect.delimiter]
     lost += [f"the line breaks in {c.key}" for c in labels if any("\n" in v for v in c.values)]
     holds = ["normals"] * any(c.role == "normal" for c in columns) + ["scans"] * counted
@@ -208,9 +202,8 @@ def _own_lines(
         above[shape.count] = re.sub(r"\d+", str(count), above[shape.count])
     if labels != [column.label for column in cloud.layout.columns] and not fixed:
         old = "# " * (not shape.dialect.delimiter) if shape.header is None else above[shape.header]
-        line = (sign[0] if (sign := REMARK.match(old)) else "") + _header_line(
-            labels, shape.dialect
-        )
+        sign = REMARK.match(old)
+        line = (sign[0] if sign else "") + _header_line(labels, shape.dialect)
         if shape.header is None:
             above.insert(len(above) if shape.count is None else shape.count, line)
         else:
@@ -240,4 +233,4 @@ def _quoted(cells: words.Strings, dialect: Dialect) -> words.Strings:
     needed = pc.match_substring_regex(cells, rf"{special}|^(#|//|%)")
     some = pc.replace_substring(cells.filter(needed), '"', '""')
     some = some if dialect.delimiter else pc.replace_substring_regex(some, r"[\r\n]+", " ")
-    return pc.replace_with_mask(cells, needed, words.side_by_side(['"', some, '"']))
+    return pc.replace_with_mask(cells, needed, words.glued(['"', some, '"']))

@@ -79,9 +79,8 @@ def blocks(stream: TextIO, line: int = 1) -> Iterator[tuple[int, str]]:
             line += text.count("\n", 0, text.find("\0"))
             raise FormatError(f"line {line} is not text, so the file is damaged or misnamed")
         yield line, text if text.endswith("\n") else text + "\n"
-        line += int(np.count_nonzero(np.frombuffer(encode(text), np.uint8) == 10)) or text.count(
-            "\r"
-        )
+        newlines = np.frombuffer(encode(text), np.uint8) == ord("\n")  # Quicker than `str.count`.
+        line += int(np.count_nonzero(newlines)) or text.count("\r")
 
 
 def in_batches(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:

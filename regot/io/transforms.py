@@ -30,6 +30,8 @@ def read_judged_transform(path: FilePath, dim: int | None = None) -> tuple[np.nd
             result = json.loads(data)  # As bytes, since PowerShell's > writes UTF-16.
             if "transform" not in result:
                 raise FormatError('is JSON with no "transform"', FORMS)
+        elif b"\0" in data:
+            raise FormatError("is UTF-16, or is not text", f"save it as UTF-8, and {FORMS}")
         else:
             with open_text(file) as lines:
                 result = {"transform": _from_text(lines.read(MAX_BYTES).strip())}

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from regot.geometry.cloud import Column
 from regot.geometry.polygons import ranges
 from regot.io import text
-from regot.io.columns import CHUNK_ROWS, SINGLE, Builder, single_suffices
+from regot.io.columns import SINGLE, Builder, single_suffices
 from regot.io.files import FormatError, check_holds
 from regot.io.records import write_chunks
 
@@ -140,9 +140,7 @@ class RowStream:
         while left > 0:
             rows = self.peek(each)
             if not (held := min(len(rows) // each, left)):
-                raise FormatError(
-                    f"is cut short: it declares {count:,} {what} and holds {count - left:,}"
-                )
+                raise FormatError(f"is cut short: it declares {count:,} {what}, and lacks {left:,}")
             self.skip(held * each)
             left -= held
             yield rows[: held * each]
@@ -177,10 +175,7 @@ class RowStream:
             # Many files declare map coordinates single, and print the digits of doubles.
             single = all(column.dtype == SINGLE for column in columns if column.role == role)
             if vectors is not None and single and (role == "normal" or single_suffices(vectors)):
-                for start in range(0, count, CHUNK_ROWS):
-                    vectors[start : start + CHUNK_ROWS] = vectors[
-                        start : start + CHUNK_ROWS
-                    ].astype(SINGLE)
+                vectors[:] = vectors.astype(SINGLE)
         return built
 
 
@@ -192,11 +187,11 @@ def printed(values: np.ndarray, mark: str = ".") -> Strings:
     cells = pa.array(values).cast(pa.string())
     # Readers of OFF and of tables tell a fraction from a count by its decimal mark.
     if kind == "f" and (whole := (values == np.rint(values)) & (abs(values) < PLAIN_BELOW)).any():
-        cells = pc.replace_with_mask(cells, whole, side_by_side([cells.filter(whole), ".0"]))
+        cells = pc.replace_with_mask(cells, whole, glued([cells.filter(whole), ".0"]))
     return cells if mark == "." else pc.replace_substring(cells, ".", mark)
 
 
-def side_by_side(parts: Sequence[Strings | str], between: str = "") -> Strings:
+def glued(parts: Sequence[Strings | str], between: str = "") -> Strings:
     """For each row, its cells of `parts` as one. A `str` is the same in every row."""
     return pc.binary_join_element_wise(*parts, between)
 
@@ -221,7 +216,7 @@ def write_lines(
 ) -> None:
     def encode(span: slice) -> memoryview:
         parts = [part for column in cells(span) for part in (delimiter, column)]
-        return as_bytes(side_by_side([*parts[1:], end]))
+        return as_bytes(glued([*parts[1:], end]))
 
     write_chunks(stream, count, encode)
 

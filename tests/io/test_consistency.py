@@ -309,9 +309,16 @@ def test_labels_come_back_as_they_were_typed(tmp_path, labels, suffix):
 
 def test_open3d_reads_the_meshes_that_regot_has_no_reader_for(open3d, tmp_path):
     mesh = Cloud(POINTS, faces=FACES).to_open3d(tensor=True)
-    for name in ("a.gltf", "a.fbx"):
-        open3d.t.io.write_triangle_mesh(tmp_path / name, mesh)
-        cloud = regot.read(tmp_path / name)
+    open3d.t.io.write_triangle_mesh(tmp_path / "a.gltf", mesh)
+    names = ["a.gltf"]
+    if open3d.t.io.write_triangle_mesh(tmp_path / "a.fbx", mesh):  # From version 0.20, as is USD.
+        (tmp_path / "a.usda").write_text(
+            f'#usda 1.0\ndef Mesh "part" {{\nint[] faceVertexCounts = {[3] * 10}\n'
+            f"int[] faceVertexIndices = {list(range(30))}\n"
+            f"point3f[] points = {list(map(tuple, POINTS.tolist()))}\n}}\n"
+        )
+        names += ["a.fbx", "a.usda"]
+    for cloud in (regot.read(tmp_path / name) for name in names):
         assert np.array_equal(cloud.points[cloud.faces], POINTS[FACES])
     document = json.loads((tmp_path / "a.gltf").read_text())
     document["nodes"] = [{"mesh": 0}, {"mesh": 0, "translation": [0, 0, 500]}]
@@ -326,7 +333,7 @@ def test_open3d_reads_the_meshes_that_regot_has_no_reader_for(open3d, tmp_path):
 
     document["nodes"][1]["translation"] = document["nodes"][0]["translation"] = [5e5, 5e6, 0]
     (tmp_path / "a.gltf").write_text(json.dumps(document))
-    (tmp_path / "a.fbx").write_bytes((tmp_path / "a.fbx").read_bytes()[:2000])
+    (tmp_path / "a.fbx").write_bytes(b"Kaydara FBX Binary  \0")
     for name, cause in (("a.gltf", "would round it"), ("a.fbx", "no triangles")):
         with pytest.raises(RegotError, match=cause):
             regot.read(tmp_path / name)

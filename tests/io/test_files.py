@@ -122,6 +122,7 @@ def test_a_transform_is_read_in_each_form(tmp_path, content):
         (rows(matrix=[POSE[:3].ravel()] * 2), "24 numbers on 2 lines"),
         (rows().replace("0.8 0.6", "0.8 x"), "line 2"),
         (rows().replace("1.5", "x"), "line 1"),
+        (rows().encode("utf-16-le").decode(), "UTF-16"),
         ('{"pose": 1}', 'no "transform"'),
         ('{"transform": [', "damaged"),
     ],

@@ -147,3 +147,24 @@ def test_glb_places_its_nodes_and_keeps_its_scene(open3d, tmp_path):
 def test_a_glb_that_cannot_be_read_says_why(tmp_path, changes, message):
     with pytest.raises(RegotError, match=message):
         regot.read(edited_glb(tmp_path / "a.glb", **changes))
+
+
+def test_a_glb_with_a_sparse_accessor_is_read_and_moved(open3d, tmp_path):
+    sparse = {"count": 1, "indices": {"bufferView": 1, "componentType": 5125}}
+    sparse["values"] = {"bufferView": 0, "byteOffset": 4}  # The first vertex becomes 0 0 0.
+    positions = {"bufferView": 0, "componentType": 5126, "count": 3, "type": "VEC3"}
+    indices = {"bufferView": 1, "componentType": 5125, "count": 3, "type": "SCALAR"}
+    path = edited_glb(tmp_path / "a.glb", accessors=[positions | {"sparse": sparse}, indices])
+    cloud = regot.read(path)
+    assert cloud.points.tolist() == [[0, 0, 0], [0, 1, 0], [0, 0, 1]]
+    regot.write(path, moved := cloud.transformed(QUARTER))
+    np.testing.assert_allclose(regot.read(path).points, moved.points, atol=1e-6)
+
+
+def test_a_gltf_of_points_which_open3d_skips_is_read(tmp_path):
+    regot.write(tmp_path / "a.glb", np.eye(3))
+    document = regot.read(tmp_path / "a.glb").layout.header.document
+    document["buffers"][0]["uri"] = "the%20points.bin"
+    np.eye(3, dtype="<f4").tofile(tmp_path / "the points.bin")
+    (tmp_path / "a.gltf").write_text(json.dumps(document))
+    assert np.array_equal(regot.read(tmp_path / "a.gltf").points, np.eye(3))

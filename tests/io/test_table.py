@@ -24,6 +24,7 @@ TABLES = {
     "decimal commas and spaces": ROWS.replace(".", ","),
     "quoted decimal commas": '"x","y","z"\n"1,5","2,25",-3\n4,"5,5",6\n"7,125",8,9\n',
     "title with numbers": "Scan 4 of 12, site 7\n\n" + ROWS,
+    "title of three words": "Exported point cloud\n" + ROWS,
     "title with axes": "x and y are in metres\n" + ROWS,
     "padded title": "Site 4,,\nDate,2024,5\n,,\nx,y,z\n" + COMMAS,
     "comments": "# one\n// two\n" + ROWS.replace("\n", "\n# 1 2 3\n\n", 1),
