@@ -10,16 +10,18 @@ import numpy as np
 from regot.compute.derived import Once
 from regot.compute.threads import both
 from regot.engine.losses import MAD_TO_SIGMA
+from regot.engine.motions import Motion
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
-from regot.geometry.kdtree import build_tree
+from regot.geometry.kdtree import build_tree, tree_of
 from regot.geometry.missing import missing_rows
 from regot.geometry.poses import move
 from regot.geometry.sides import sides_of, signed_distances
 from regot.measure.gauges import Noise, against_cloud, noise_among
 from regot.measure.reference import ground_of, solid_of
 from regot.prepare.frames import Frame, Frames
-from regot.prepare.points import MESH_SAMPLES, usable, whole_of
+from regot.prepare.pair import ScanPair
+from regot.prepare.points import MESH_SAMPLES, scan_of, usable, whole_of
 
 LONE = 3.5  # In standard deviations: what one point needs to be significant without its neighbours.
 # The most that a sensor's own error is taken to be, in times its noise. Any more is change.
@@ -158,9 +160,17 @@ def deviations_of(
     depth: float | None = None,
     error: float | None = None,
 ) -> Deviations:
+    height = None
+    if _are_outlines(source, target, transform):  # Across their one plane, nothing would deviate.
+        height = whole_of(target).frame.centre[2]
+        transform = np.delete(np.delete(transform, 2, axis=0), 2, axis=1)
+        source, target = (
+            Cloud(np.where(missing_rows(each)[:, None], np.nan, each.points[:, :2]), name=each.name)
+            for each in (source, target)
+        )
     frame, mesh = solid_of(target) or (whole_of(target).frame, None)
     ready = both(
-        lambda: _probes(source, transform, frame),
+        lambda: _probes(source, transform, frame, searched=mesh is None),
         lambda: sides_of(mesh) if mesh else ground_of(target),
     )
     moved, slots = ready[0]
@@ -169,11 +179,28 @@ def deviations_of(
         later = partial(noise_among, moved, signed)
         return Deviations(moved.points, signed, later, slots, frame, error)
     sizes = (each and each / frame.scale for each in (radius, depth))
-    signed, noise = against_cloud(moved, whole_of(target).cloud, ground_of(target), *sizes)
-    return Deviations(moved.points, signed, lambda: noise, slots, frame, error)
+    signed, noise = against_cloud(moved, *ground_of(target), *sizes)
+    places = moved.points
+    if height is not None:
+        places = np.pad(places, [(0, 0), (0, 1)])
+        frame = frame._replace(centre=np.append(frame.centre, height))
+    return Deviations(places, signed, lambda: noise, slots, frame, error)
 
 
-def _probes(source: Cloud, transform: np.ndarray, frame: Frame) -> tuple[Cloud, np.ndarray]:
+def _are_outlines(source: Cloud, target: Cloud, transform: np.ndarray) -> bool:
+    """Whether `align` takes them for 2-D scans that were saved with a constant z."""
+    for cloud in (source, target):  # The first points spare most clouds the rest.
+        heights = cloud.points[:64, -1][~missing_rows(cloud)[:64]]
+        if cloud.dim != 3 or (heights != heights[:1]).any():
+            return False
+    return (
+        ScanPair(scan_of(source), scan_of(target), Motion("rigid", 3)).flattened(transform).dim == 2
+    )
+
+
+def _probes(
+    source: Cloud, transform: np.ndarray, frame: Frame, searched: bool
+) -> tuple[Cloud, np.ndarray]:
     """The places to measure, in the frame, neighbours together; and each source point's."""
     rows = np.flatnonzero(~missing_rows(source))
     if not len(rows):
@@ -187,4 +214,7 @@ def _probes(source: Cloud, transform: np.ndarray, frame: Frame) -> tuple[Cloud, 
     ranks, slots = np.empty(len(points), np.int64), np.full(len(source), -1)
     ranks[order] = np.arange(len(points))
     slots[rows] = ranks[: len(rows)]
-    return Cloud.adopt(points.take(order, axis=0)), slots
+    probes = Cloud.adopt(points.take(order, axis=0))
+    if searched:  # Now, while the other thread is busy with the target.
+        tree_of(probes)
+    return probes, slots

@@ -4,13 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regot.compute.threads import in_chunks
 from regot.geometry.cloud import Cloud
 from regot.geometry.cylinders import Contents, Cylinders, contents_of
-from regot.geometry.kdtree import nearest, order_of, tree_of
+from regot.geometry.kdtree import nearest, order_of
 from regot.geometry.normals import patches_of
 from regot.measure.reference import NEIGHBOURS, Ground
 from regot.prepare.frames import Frame
 
+CHUNK = 16384  # Points whose arrays stay in the processor's cache.
+PILOT = 1000  # Points that show the usual count and scatter.
 FEWEST = 3  # Target points in a cylinder: fewer are no surface.
 OVER = 0.6  # Of the radius. A point further beside the target is past its edge, or over a hole.
 PLENTY = 100  # More in a cylinder take time, and average away little more.
@@ -59,46 +62,60 @@ def against_cloud(
     The source's neighbours should follow one another.
     """
     points, dim = source.points, source.dim
-    rows, gaps = nearest(points, np.eye(dim + 1), target)
-    axes, radii, halves = (each.take(rows, axis=0) for each in ground)
-    if radius is not None:
-        radii, halves = np.full(len(rows), radius), np.maximum(halves, radius)
-    heights = np.einsum("ij,ij->i", gaps, axes[:, :dim])
-    aside = np.sqrt(np.abs(np.einsum("ij,ij->i", gaps, gaps) - heights**2))
-    over = (aside < OVER * radii + np.abs(heights)) & axes.any(axis=1)
-    if depth is not None:
-        heights, halves = np.zeros(len(rows)), np.full(len(rows), depth)
-    around = Cylinders(points, axes, radii, halves)
-    below = around._replace(centres=points - heights[:, None] * axes[:, :dim])
-    gather = _plenty_of if radius is None else contents_of
-    ours, theirs = gather(source, around), gather(target, below)
 
-    own = np.where(over & (theirs.counts >= FEWEST), heights - theirs.means, np.nan)
-    means, scatter = own + ours.means, np.sqrt(np.maximum(theirs.variances, _usual(ours) ** 2))
-    alone, counts = ours.counts <= FEWEST, (ours.counts.clip(1), theirs.counts.clip(2))
-    first = np.where(alone, scatter**2, ours.variances) / counts[0]
-    second = theirs.variances / counts[1]
-    shares = first / (first + second + 1e-300)  # Welch's degrees of freedom.
-    freedom = 1 / (shares**2 / (counts[0] - 1).clip(FEWEST) + (1 - shares) ** 2 / (counts[1] - 1))
-    noise = Noise(means, np.sqrt(first + second), freedom, scatter, ~alone)
-    if radius is not None:
-        return means, noise
-    sharp = ours.means**2 > STANDS_OUT**2 * theirs.variances
-    sharp |= ours.variances > ROUGHER**2 * theirs.variances
-    return np.where(sharp, own, means), noise
+    def locate(rows: slice | np.ndarray) -> tuple[Cylinders, Cylinders, np.ndarray]:
+        """The source's cylinders, the target's, and each point's height above the second."""
+        nearby, gaps = nearest(points[rows], np.eye(dim + 1), target)
+        axes, radii, halves = (each.take(nearby, axis=0) for each in ground)
+        if radius is not None:
+            radii, halves = np.full(len(nearby), radius), np.maximum(halves, radius)
+        heights = np.einsum("ij,ij->i", gaps, axes[:, :dim])
+        aside = np.sqrt(np.abs(np.einsum("ij,ij->i", gaps, gaps) - heights**2))
+        over = (aside < OVER * radii + np.abs(heights)) & (np.einsum("ij,ij->i", axes, axes) > 0)
+        if depth is not None:
+            heights, halves = np.zeros(len(nearby)), np.full(len(nearby), depth)
+        around = Cylinders(points[rows], axes, radii, halves)
+        below = around._replace(centres=around.centres - heights[:, None] * axes[:, :dim])
+        return around, below, np.where(over, heights, np.nan)
+
+    around, below, _ = locate(np.arange(0, len(points), len(points) // PILOT + 1))
+    own_side = source if radius else _plenty_of(source, around)
+    other_side = target if radius else _plenty_of(target, below)
+    usual = _usual(contents_of(own_side, around))
+    signed, means, errors, freedom, scatter = np.empty((5, len(points)))
+    known = np.empty(len(points), bool)
+
+    def compare(start: int, stop: int) -> None:
+        around, below, heights = locate(rows := slice(start, stop))
+        ours, theirs = contents_of(own_side, around), contents_of(other_side, below)
+        own = np.where(theirs.counts >= FEWEST, heights - theirs.means, np.nan)
+        means[rows], known[rows] = own + ours.means, ours.counts > FEWEST
+        scatter[rows] = np.sqrt(np.maximum(theirs.variances, usual**2))
+        n, m = ours.counts.clip(1), theirs.counts.clip(2)
+        first = np.where(known[rows], ours.variances, scatter[rows] ** 2) / n
+        variances = first + theirs.variances / m
+        share = first / (variances + 1e-300)  # For Welch's degrees of freedom.
+        freedom[rows] = 1 / (share**2 / (n - 1).clip(FEWEST) + (1 - share) ** 2 / (m - 1))
+        errors[rows] = np.sqrt(variances)
+        sharp = ours.means**2 > STANDS_OUT**2 * theirs.variances
+        sharp |= ours.variances > ROUGHER**2 * theirs.variances
+        signed[rows] = np.where(sharp & (radius is None), own, means[rows])
+
+    in_chunks(compare, len(points), CHUNK)
+    return signed, Noise(means, errors, freedom, scatter, known)
 
 
-def _plenty_of(cloud: Cloud, cylinders: Cylinders) -> Contents:
-    """`contents_of` the cloud, or of every nth point where it is far denser than need be."""
-    some = Cylinders(*(each[:: len(each) // 128 + 1] for each in cylinders))
+def _plenty_of(cloud: Cloud, some: Cylinders) -> Cloud:
+    """The cloud, or every nth point of it where it is far denser than need be."""
     stride = int(np.median(contents_of(cloud, some).counts)) // PLENTY
-    if stride > 1:
-        cloud = Cloud.adopt(cloud.points.take(tree_of(cloud).order[::stride], axis=0))
-    return contents_of(cloud, cylinders)
+    if stride < 2:
+        return cloud
+    return Cloud.adopt(cloud.points.take(order_of(cloud)[::stride], axis=0))
 
 
 def _usual(contents: Contents) -> float:
     """The scatter in the usual neighbourhood; 0 where the points lie too far apart to show it."""
-    step = len(contents.counts) // 50_000 + 1
-    variances = contents.variances[::step][contents.counts[::step] > FEWEST]
-    return float(np.median(variances)) ** 0.5 if 4 * step * len(variances) > len(contents[0]) else 0
+    step = len(contents.counts) // PILOT + 1
+    counts, variances = contents.counts[::step], contents.variances[::step]
+    enough = counts > FEWEST
+    return float(np.median(variances[enough])) ** 0.5 if enough.mean() > 0.25 else 0.0

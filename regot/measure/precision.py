@@ -34,10 +34,10 @@ class Precision(NamedTuple):
     def of_angles(self, transform: np.ndarray) -> np.ndarray:
         """In degrees."""
         if len(transform) == 3:
-            return np.degrees(np.sqrt(self.twist[2, 2:3]))
+            return np.degrees(np.sqrt(self.twist[2, 2:3])).clip(max=180)
         rates = np.linalg.pinv(axes_of(angles_of(transform[:3, :3])))
         variances = np.diag(rates @ self.twist[:3, :3] @ rates.T)
-        return np.degrees(_roots(variances, variances.max()))
+        return np.degrees(_roots(variances, variances.max())).clip(max=180)
 
     def of_scale(self, transform: np.ndarray) -> float:
         return scale_of(transform) * float(self.twist[6, 6]) ** 0.5

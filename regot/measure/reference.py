@@ -11,14 +11,16 @@ from regot.geometry.missing import missing_rows
 from regot.geometry.normals import Patches, patches_of
 from regot.geometry.voxels import thin
 from regot.prepare.frames import Frame
+from regot.prepare.level import voxel_at
 from regot.prepare.points import scan_of, surface_in, whole_of
-from regot.prepare.scan import Scan
+from regot.prepare.scan import SAME
 
 NEIGHBOURS = {2: 8, 3: 20}  # In a cylinder. More average more noise, and blur more detail.
 # A patch's roughness over its radius. Above the first, noise may have hidden the surface; a wider
 # patch that is below the second has found it. Edges and foliage look rough at every size.
 ROUGH, FLAT = 0.2, 0.14
 WIDENINGS = 3
+SELDOM = 0.05  # So few rough patches are edges, and not worth a wider look.
 ASKEW = 0.9  # The cosine at which a patch's normal is at odds with the wider one.
 UPRIGHT = 0.15  # A normal that rises less than this is a wall's, for which "up" decides nothing.
 
@@ -43,24 +45,38 @@ def solid_of(target: Cloud) -> tuple[Frame, Cloud] | None:
 
 
 @derived
-def ground_of(target: Cloud) -> Ground:
-    scan = whole_of(target)
-    normals, roughness, radii = _patches(scan.cloud)
-    normals *= np.where(_outwardness(target, scan, normals[:, : target.dim]) < 0, -1, 1)[:, None]
-    return Ground(normals, radii, np.maximum(0.6 * radii, 6 * roughness))
+def ground_of(target: Cloud) -> tuple[Cloud, Ground]:
+    """Its distinct points, in the frame of `whole_of`, and the ground at each."""
+    scan, rows = whole_of(target), _distinct_rows(whole_of(target).cloud)
+    cloud = scan.cloud if isinstance(rows, slice) else Cloud.adopt(scan.cloud.points[rows])
+    normals, roughness, radii = _patches(cloud)
+    sides = _outwardness(target, scan.frame, cloud.points, rows, normals[:, : target.dim])
+    normals = normals * np.where(sides < 0, -1, 1)[:, None]
+    return cloud, Ground(normals, radii, np.maximum(0.6 * radii, 6 * roughness))
+
+
+def _distinct_rows(cloud: Cloud) -> np.ndarray | slice:
+    """Copies would fill a neighbourhood. A few runs of neighbours show whether there are many."""
+    order = order_of(cloud)
+    runs = order[np.arange(len(order)) // 64 % (len(order) // 4096 + 1) == 0]
+    if len(thin(cloud.points[runs], voxel_at(SAME)).rows) > 0.95 * len(runs):
+        return slice(None)
+    return thin(cloud.points, voxel_at(SAME)).rows
 
 
 def _patches(cloud: Cloud) -> Patches:
     """Where points are denser than their noise, normals come from a thinned copy."""
     neighbours, level = NEIGHBOURS[cloud.dim], cloud
     own = patches_of(cloud, neighbours)
+    rough = own.roughness > ROUGH * own.radius
+    if rough.mean() < SELDOM:
+        return own
     normals, roughness, radii = (each.copy() for each in own)
-    rough = roughness > ROUGH * radii
     # Among rough patches, a fairly flat one is so by chance, or is the cut side of the noise.
     rows = order_of(cloud)[(roughness > FLAT / 2 * radii)[order_of(cloud)]]
-    voxel = float(np.median(radii[rough])) if rough.any() else 0.0
+    voxel = float(np.median(radii[rough]))
     for _ in range(WIDENINGS):
-        if rough[rows].sum() < 0.05 * len(cloud) or len(level) < 100 * neighbours:
+        if rough[rows].sum() < SELDOM * len(cloud) or len(level) < 100 * neighbours:
             break
         level = Cloud(thin(cloud.points, voxel).points)
         wide = patches_of(level, neighbours)
@@ -77,9 +93,11 @@ def _patches(cloud: Cloud) -> Patches:
     return Patches(normals, roughness, radii)
 
 
-def _outwardness(target: Cloud, scan: Scan, normals: np.ndarray) -> np.ndarray:
+def _outwardness(
+    target: Cloud, frame: Frame, points: np.ndarray, rows: np.ndarray | slice, normals: np.ndarray
+) -> np.ndarray:
     """Positive where `normals` agree with the file's own, else face the sensor, else face up."""
-    points, real = scan.cloud.points, ~missing_rows(target)
+    real = np.flatnonzero(~missing_rows(target))[rows if target.faces is None else slice(0)]
     known = np.zeros(len(points))
     if target.faces is None and target.normals is not None:
         known = np.nan_to_num(np.einsum("ij,ij->i", normals, target.normals[real]))
@@ -88,10 +106,10 @@ def _outwardness(target: Cloud, scan: Scan, normals: np.ndarray) -> np.ndarray:
     # A lone station at the origin, with no grid, is what a format writes when it knows of none.
     stations = target.stations if target.faces is None else ()
     if len(stations) > 1 or any(each.grid or each.pose[:-1, -1].any() for each in stations):
-        places = scan.frame.inward(np.array([each.pose[:-1, -1] for each in stations]))
+        places = frame.inward(np.array([each.pose[:-1, -1] for each in stations]))
         sensors = np.repeat(places, [each.count for each in stations], axis=0)[real]
     elif (sensor := _sensor_of(target)) is not None:
-        sensors = scan.frame.inward(sensor[None])
+        sensors = frame.inward(sensor[None])
     else:
         walls = np.flatnonzero(np.abs(up := normals[:, -1].copy()) < UPRIGHT)
         # Away from the middle; and a lone wall, which passes through it, to one side throughout.

@@ -196,6 +196,8 @@ def _drawn(
         for axis, at in zip("xyz", scene.origin, strict=False)
     }
     if scene.dim == 2:
+        if any(layer.residuals is not None for layer in layers):
+            axes["xaxis"]["domain"] = 0, 0.89  # Clear of the colour bar.
         return figure.update_layout(axes, yaxis_scaleanchor="x", dragmode="pan")
     for axis in axes.values():
         axis |= {"gridcolor": GRID, "zeroline": False, "color": "#7a8494", "showspikes": False}

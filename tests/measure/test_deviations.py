@@ -148,6 +148,20 @@ def test_a_part_passes_only_where_the_scan_shows_that_it_does(bracket):
     assert outcome(plane(rng) + 50, plane(rng), 0.2) == "unproven"
 
 
+def test_an_outline_saved_with_a_constant_z_is_measured_in_its_plane():
+    angles = np.random.default_rng(0).uniform(0, 2 * np.pi, (2, 2000))
+    source, target = np.stack([np.cos(angles), np.sin(angles), 0 * angles + 7], axis=-1)
+    assert outcome(source, target, 0.01) == "pass"
+    source[angles[0] < 0.3, :2] *= 1.02
+    assert outcome(source, target, 0.01) == "fail"
+
+
+def test_copies_of_the_targets_points_change_nothing():
+    source, target = (terrain(np.random.default_rng(seed)) for seed in range(2))
+    once, often = (regot.deviations(source, np.tile(target, (n, 1)), STILL) for n in (1, 25))
+    assert np.nanquantile(np.abs(once.signed - often.signed), 0.99) < 1e-5
+
+
 def test_a_dent_between_a_meshs_vertices_is_found():
     sheet = regot.Cloud([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]], faces=[[0, 1, 2], [0, 2, 3]])
     scan = np.random.default_rng(0).random((20_000, 3)) * [1, 1, 0]
