@@ -1,7 +1,7 @@
 """`regot icp`: the bare loop, with every point and one start."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -10,6 +10,7 @@ from regot.cli import options
 from regot.cli.console import log, progress
 from regot.cli.inputs import Inputs
 from regot.cli.outputs import Outputs
+from regot.cli.survey import Survey
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,16 +41,19 @@ class Loop:
     max_iterations: Annotated[
         int | None, Option(metavar="N", help="Stop after this many iterations.")
     ] = None
-    # In the other commands, --tolerance is a length that deviations are held to.
-    tolerance: Annotated[
+    # The function's `tolerance`. Here that name is the length that deviations are held to.
+    min_step: Annotated[
         float | None,
         Option(
-            "--min-step",
             min=0,
             metavar="SHARE",
             help="Stop at a step below this share of the target's radius. 0 never stops early.",
         ),
     ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        given = vars(self) | {"min_step": None, "tolerance": self.min_step}
+        return {name: value for name, value in given.items() if value is not None}
 
 
 @options.grouped
@@ -65,9 +69,13 @@ def icp(
         Option(metavar="NAME", help="What pairs the points: nn, ot, swgg, gaussian or sinkhorn."),
     ] = "nn",
     mass: options.Mass = None,
+    deviations: options.Deviations = False,
+    tolerance: options.Tolerance = None,
 ) -> None:
     """Run plain ICP on every point from one start, and judge where it ends."""
     outputs.check([*inputs.files, init])
+    survey = Survey(deviations=deviations, tolerance=tolerance)
+    survey.check()
     with progress():
         source, target, keywords = inputs.load()
         log.info("Running the loop")
@@ -77,7 +85,9 @@ def icp(
             matcher=options.matcher_of(matcher, mass),
             init=options.pose_of(init, source.dim),
             **keywords,
-            **{name: value for name, value in vars(loop).items() if value is not None},
+            **loop.keywords(),
         )
-        outputs.write(source, target, result)
-    outputs.conclude(source, target, result)
+        inspection = survey.inspect(source, target, result)
+        settings = {"matcher": matcher, "mass": mass, "init": init} | vars(loop) | vars(survey)
+        outputs.write(source, target, result, inspection, vars(inputs) | settings)
+    outputs.conclude(source, target, result, inspection)

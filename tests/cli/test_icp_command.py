@@ -23,9 +23,12 @@ def test_it_takes_the_steps_of_the_python_call(cli, pair, data, tmp_path):
     words = [
         word for key, value in options.items() for word in (f"--{key.replace('_', '-')}", value)
     ]
+    words += "--deviations", "--report", tmp_path / "report.html"
     outputs = "--json", "-o", tmp_path / "moved.ply", "--save-transform", tmp_path / "pose.txt"
     run = cli("icp", *pair, "--init", tmp_path / "start.txt", "--min-step", 0, *words, *outputs)
     assert (run.returncode, json.loads(run.stdout)["verdict"]) == (0, "ok")
+    assert json.loads(run.stdout)["deviations"]["rms"] < 0.005
+    assert "tukey" in (tmp_path / "report.html").read_text("utf-8")
     pose, source = np.loadtxt(tmp_path / "pose.txt"), regot.read(pair[0])
     assert np.array_equal(pose, regot.icp(*pair, init=start, tolerance=0, **options).transform)
     assert error(source.points, pose, truth) < 5e-4
