@@ -11,6 +11,7 @@ from regot.matchers.base import Match
 from regot.matchers.nearest import Nearest
 
 FIRST = 2.0  # The first reach, in median gaps. A good start stays; a rough one sees most points.
+WIDE = 0.2  # And at least this, in the working frame: walls that slide hide a shift from the gaps.
 DECAY = 0.93  # Of the reach, at each iteration. Faster leaves the pose behind.
 SPACINGS = 2.0  # The least reach, in point spacings: samples of one surface lie this near.
 LEAST_SHARE, LAG = 0.2, 2.0  # It waits at LAG times the gap within which this share lies.
@@ -33,7 +34,7 @@ class Narrowing:
         self._least = [
             least * spacings(each)[1] if len(each) > 1 else 0.0 for each in (source, target)
         ]
-        self._reach = np.inf
+        self._reach, self._wide = np.inf, WIDE
 
     def __call__(self, pose: np.ndarray) -> Shared:
         scale = scale_of(pose)
@@ -42,7 +43,8 @@ class Narrowing:
         # A small cloud may lie wholly on a large one, so the nearer of the two sets the reach.
         low, median = np.min([_low_and_median(each) for each in (ahead, back)], axis=0)
         least = max(scale * self._least[0], self._least[1], LAG * low) + 1e-12
-        self._reach = max(min(DECAY * self._reach, FIRST * median), least)
+        self._wide *= DECAY
+        self._reach = max(min(DECAY * self._reach, FIRST * median), self._wide, least)
         rows, cols = (np.flatnonzero(each <= self._reach) for each in (ahead, back))
         return Shared(rows, cols, partners[rows], self._reach, _low_and_median(ahead[rows])[1])
 

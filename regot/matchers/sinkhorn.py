@@ -16,6 +16,7 @@ PARTNERS = 24  # The plan's entries in a row. Wider blurs are served by merging 
 STEPS = 10  # Of Sinkhorn's, at each iteration. The slack makes them converge quickly.
 SPREAD = 2.0  # In blurs: how far a row's partners must extend.
 BLURS = 3.0  # In the reach, at least.
+GAPS = 10.0  # The widest blur, in median gaps: so that a copy ends exactly in its place.
 SLACK = 0.01  # The kernel's value at which a point would as soon stay unmatched.
 
 
@@ -38,7 +39,7 @@ class Sinkhorn:
 
         def match(pose: np.ndarray) -> Matches:
             shared = narrowing(pose)
-            blur = max(min(shared.reach / BLURS, shared.gap), 1e-9)
+            blur = max(min(shared.reach / BLURS, GAPS * shared.gap), 1e-9)
             index = next((i for i, span in enumerate(spans) if span >= SPREAD * blur), -1)
             level, count = levels[index], min(PARTNERS, len(levels[index]))
             moved = move(source.points, pose) - mean
