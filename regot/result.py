@@ -12,7 +12,7 @@ from regot.engine.loop import Iteration
 from regot.engine.motions import Motion
 from regot.geometry.angles import angles_of
 from regot.geometry.poses import scale_of
-from regot.judge.overlap import measure_overlap
+from regot.judge.pins import measure_overlap
 from regot.judge.rules import free_count
 from regot.judge.verdict import Judgement, Verdict
 from regot.measure import figures as metrics
@@ -204,7 +204,7 @@ class Registration:
         pose = pair.frames.inward(self._transforms[0])
         overlap = measure_overlap(pair, pose, CONTACT_SAMPLE)
         motions = pair.motion.holding(pose, overlap.motions)
-        free, firm = np.hsplit(motions, [free_count(overlap, pair.dim)])
+        free, firm = np.hsplit(motions, [free_count(overlap.fit, pair.dim)])
         return precision_of(final_equations(pair, pose), firm, free, target.frame)
 
     @Once

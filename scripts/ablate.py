@@ -63,7 +63,7 @@ def outcome(pair: Pair, without: Place | None = None) -> tuple[bool, bool, list[
 
     table = {
         dim: tuple(
-            plan._replace(proposers=tuple(switched(dim, number, each) for each in plan.proposers))
+            tuple(switched(dim, number, each) for each in plan)
             for number, plan in enumerate(plans, 1)
         )
         for dim, plans in ROUNDS.items()

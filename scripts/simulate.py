@@ -247,10 +247,15 @@ def _rays(kind: Kind, count: int, dim: int) -> np.ndarray:
 
 
 def scan(
-    world: Scene, station: np.ndarray, points: int, noise: float, rng: np.random.Generator
+    world: Scene,
+    station: np.ndarray,
+    points: int,
+    noise: float,
+    rng: np.random.Generator,
+    sensor: Kind | None = None,
 ) -> np.ndarray:
     """Exactly `points` returns in the sensor's frame, in scan order, with noise along the ray."""
-    kind, count = KINDS[world.kind], min(points, 4000)
+    kind, count = sensor or KINDS[world.kind], min(points, 4000)
     while True:  # The first, small pass learns what share of the rays come back.
         rays = _rays(kind, count, len(station) - 1)
         ranges = world.ranges(station[:-1, -1], rays @ station[:-1, :-1].T)

@@ -46,6 +46,12 @@ def sphere(rng, count=8000):
     return points / np.linalg.norm(points, axis=1, keepdims=True)
 
 
+def gear(rng, teeth, count=15_000):
+    x, y, z = (points := sphere(rng, count)).T
+    lobes = 1 + 0.2 * np.cos(teeth * np.arctan2(y, x)) * (1 - z**2)
+    return points * np.column_stack([lobes, lobes, 0.4 + 0.2 * (z > 0)])
+
+
 def plane(rng, count=8000):
     return rng.uniform(-1, 1, (count, 3)) * [3, 2, 0]
 

@@ -24,13 +24,14 @@ class Patches(NamedTuple):
     normals: np.ndarray
     roughness: np.ndarray  # (n,) the neighbours' RMS distance from the plane
     radius: np.ndarray  # (n,) the distance of the farthest neighbour
+    lopsided: np.ndarray  # (n,) how far off the neighbours' centre is, in radii: 0.4 at a border
 
 
 @derived
 def patches_of(cloud: Cloud, neighbours: int) -> Patches:
     """Fit a plane to each point's `neighbours` nearest points, itself among them."""
     count = len(cloud)
-    patches = Patches(np.empty((count, 3)), np.empty(count), np.empty(count))
+    patches = Patches(np.empty((count, 3)), *np.empty((3, count)))
     in_chunks(_fit, count, CHUNK, min(neighbours, count), cloud.dim, *tree_of(cloud), *patches)
     return patches
 
@@ -54,8 +55,9 @@ def _fit(
     normals: np.ndarray,
     roughness: np.ndarray,
     radius: np.ndarray,
+    lopsided: np.ndarray,
 ) -> None:
-    packet, ranks = np.empty((5, WIDTH), np.float32), np.empty((neighbours, WIDTH), np.float32)
+    packet, ranks = np.empty((6, WIDTH), np.float32), np.empty((neighbours, WIDTH), np.float32)
     stack = np.empty(DEPTH, np.int32)
     enough = neighbours if neighbours > LEAF else LEAF  # Of a pile of copies of one point.
     for first in range(start, stop, WIDTH):
@@ -114,11 +116,13 @@ def _fit(
         store(packet, 2, 0, z)
         store(packet, 3, 0, root(most(across, 0) / n * bound))
         store(packet, 4, 0, root(bound))
+        store(packet, 5, 0, root(sx * sx + sy * sy + sz * sz) / n)
         for lane in range(size):
             row = np.float32(points[first + lane, 3]).view(np.int32)
             for axis in range(3):
                 normals[row, axis] = packet[axis, lane] if axis < dim else 0.0
             roughness[row], radius[row] = packet[3, lane], packet[4, lane]
+            lopsided[row] = packet[5, lane]
 
 
 @inline

@@ -20,6 +20,7 @@ class Voxels(NamedTuple):
     points: np.ndarray  # Centroids
     weights: np.ndarray | None  # Means
     rows: np.ndarray  # Of each one's first point
+    counts: np.ndarray
 
 
 def thin(points: np.ndarray, voxel: float, weights: np.ndarray | None = None) -> Voxels:
@@ -35,7 +36,7 @@ def thin(points: np.ndarray, voxel: float, weights: np.ndarray | None = None) ->
         capacity = min(len(points), 2 * capacity * len(points) // done)
     means = sums[:cells, :4] / sums[:cells, 4:]
     weights = None if weights is None else means[:, 3].copy()
-    return Voxels(means[:, : points.shape[1]], weights, rows[:cells].copy())
+    return Voxels(means[:, : points.shape[1]], weights, rows[:cells].copy(), sums[:cells, 4].copy())
 
 
 @kernel

@@ -72,9 +72,16 @@ def read_picks(path: FilePath) -> tuple[np.ndarray, np.ndarray]:
 
 
 def read_all(paths: Sequence[FilePath], columns: str | Sequence[str] | None = None) -> list[Cloud]:
-    """Several files. `columns` is for those that do not name their own x and y, if any do not."""
+    named = list(zip(paths, columns_for(paths, columns), strict=True))
+    return parallel_map(lambda each: read(*each), named)
+
+
+def columns_for(
+    paths: Sequence[FilePath], columns: str | Sequence[str] | None
+) -> list[str | Sequence[str] | None]:
+    """`columns` is for the files that do not name their own x and y, if any do not."""
     unnamed = [path for path in paths if columns is not None and _lacks_names(path)] or paths
-    return parallel_map(lambda path: read(path, columns if path in unnamed else None), paths)
+    return [columns if path in unnamed else None for path in paths]
 
 
 def _lacks_names(path: FilePath) -> bool:

@@ -4,34 +4,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regot.judge.contact import AGAINST, FOR, MOVEMENT, SHARED, contact
+from regot.engine.motions import TWIST
+from regot.geometry.poses import invert
+from regot.judge.contact import Contact, contact, share_a_station
+from regot.judge.evidence import Fit
+from regot.judge.tally import AGAINST, FOR, MOVEMENT, SHARED, Totals, add_contact
 from regot.prepare.pair import ScanPair
 
-CLASH_WEIGHT = 0.5  # Real scans clash a little: things move, and edges smear.
-LOOSE = 0.003  # The firmness below which plain shares decide the agreement.
-PLAIN_WEIGHT = 0.015  # Of plain overlap in the score. It ranks poses where no direction is firm.
+CONFLICT_WEIGHT = 0.5  # Real scans conflict a little: things move, and edges smear.
+UNPROVED = 0.7  # What it counts that surfaces meet back to back, if a sensor may be misplaced.
+LOOSE = 0.003  # The constraint below which plain shares decide the agreement.
 
 
 @dataclass(frozen=True)
 class Overlap:
-    """Shares are of the smaller scan.
-
-    A motion's *firmness* is the part of its squared movement that is across the surface: 0 for a
-    plane sliding, and about 1/3 where the surface faces every way.
-    """
-
-    coinciding: float
-    clashing: float
-    close: float  # Near the other scan, whatever the normals.
-    hollow: float  # The part of `clashing` that lies in the other's free space.
-    support: float  # Coinciding less clashing, weighted by firmness, for the weakest motion.
-    agreement: float  # Coinciding over coinciding and clashing, likewise.
-    relief: float  # Of the coinciding, the share that bulge the same way less the rest: 0 if flat.
-    residual: float  # RMS, where the surfaces coincide.
-    voxels: float  # How many coincide.
-    firmness: np.ndarray  # Of each of `motions`, rising.
-    motions: np.ndarray  # (TWIST, m) twists that move the contact by 1, independently.
-    centroid: np.ndarray  # (3,) of the contact.
+    fit: Fit
+    motions: np.ndarray  # (TWIST, m) twists that move it by 1, one for each of `fit.constraints`.
+    centroid: np.ndarray  # (3,)
     spread: float  # Its RMS radius.
 
     def about_centroid(self) -> np.ndarray:
@@ -40,53 +29,55 @@ class Overlap:
         twists[3:6] += np.cross(twists[:3].T, self.centroid).T + np.outer(self.centroid, twists[6])
         return twists
 
-    @property
-    def clean(self) -> float:
-        """Coinciding over coinciding and clashing, whatever the motion."""
-        return self.coinciding / max(self.coinciding + self.clashing, 1e-12)
 
-    @property
-    def score(self) -> float:
-        """How well the surfaces fit, as one number."""
-        plain = self.coinciding - CLASH_WEIGHT * self.clashing + self.close
-        return (max(self.support, 0) + PLAIN_WEIGHT * max(plain, 0)) * self.agreement + 1e-12
+def contacts_of(pair: ScanPair, pose: np.ndarray, count: int) -> tuple[Contact, Contact]:
+    """Of about `count` points of the source, and as many of the target."""
+    source, target = pair.surfaces
+    return contact(source, target, pose, count), contact(target, source, invert(pose), count)
 
 
-def measure_overlap(pair: ScanPair, pose: np.ndarray, count: int) -> Overlap:
-    """Weigh `pose` on up to `count` points of each scan."""
-    source, target = pair.judged
-    poses = pose, np.eye(len(pose))
-    ways = contact(source, target, poses, count), contact(target, source, poses[::-1], count)
+def overlap_of(pair: ScanPair, pose: np.ndarray, contacts: tuple[Contact, Contact]) -> Overlap:
+    (source, target), poses = pair.judged, (pose, np.eye(len(pose)))
+    both_ways, sums = np.zeros(len(Totals._fields)), np.zeros((4, TWIST, TWIST))
+    add_contact(pair.surfaces, poses, contacts[0], both_ways, sums)
+    add_contact(pair.surfaces[::-1], poses[::-1], contacts[1], both_ways, sums)
     weight = 1.0 if source.weights is None else float(source.weights.mean())
-    smaller = weight * min(len(source), len(target))
-    totals, sums = ((forward + back) / (2 * smaller) for forward, back in zip(*ways, strict=True))
-    coinciding, clashing, close, hollow, squares, alike = totals.tolist()
+    weight *= 1.0 if target.weights is None else float(target.weights.mean())
+    totals, sums = Totals(*(both_ways / (2 * weight)).tolist()), sums / (2 * weight)
+    smaller, larger = sorted([len(source), len(target)])
+    voxels, met = max(totals.coinciding, 1e-9), max(totals.coinciding + totals.conflicting, 1e-9)
 
-    # Take for a basis the allowed motions that move the contact by 1, each independently.
-    movement, twists = sums[MOVEMENT] / max(coinciding + clashing, 1e-12), pair.motion.twists
+    # Take for a basis the allowed motions that move the overlap by 1, each independently.
+    movement, twists = sums[MOVEMENT] / met, pair.motion.twists_at(pose)
     values, vectors = np.linalg.eigh(twists.T @ movement @ twists)
     lever = min(pair.voxel**2, 0.01)  # A turn about a line of points moves none of them.
     basis = twists @ vectors / np.sqrt(np.maximum(values, 0) + lever)
     held, identity = basis.T @ sums @ basis, np.eye(len(values))
 
-    shared = (held[SHARED] + held[SHARED].T) / (2 * max(coinciding, 1e-12))
-    firmness, directions = np.linalg.eigh(shared)
-    pro = held[FOR] + LOOSE * coinciding * identity
-    contra = held[AGAINST] + (LOOSE * clashing + 1e-9) * identity
+    pro = held[FOR] + LOOSE * totals.coinciding * identity
+    contra = held[AGAINST] + (LOOSE * totals.conflicting + 1e-5) * identity
     whiten = np.linalg.inv(np.linalg.cholesky(pro + contra))
-    centroid = movement[6, 3:6]
-    return Overlap(
-        coinciding,
-        clashing,
-        close,
-        hollow,
-        support=float(np.linalg.eigvalsh(held[FOR] - CLASH_WEIGHT * held[AGAINST])[0]),
-        agreement=max(float(np.linalg.eigvalsh(whiten @ pro @ whiten.T)[0]), 0.0),
-        relief=alike / max(coinciding, 1e-12),
-        residual=(squares / max(coinciding, 1e-12)) ** 0.5 * pair.voxel,
-        voxels=coinciding * smaller,
-        firmness=firmness,
-        motions=basis @ directions,
-        centroid=centroid,
-        spread=float(abs(movement[6, 6] - centroid @ centroid)) ** 0.5,
+    shared = (held[SHARED] + held[SHARED].T) / (2 * voxels)
+    forms = shared, held[FOR] - CONFLICT_WEIGHT * held[AGAINST], whiten @ pro @ whiten.T
+    (constraints, supports, agreements), directions = np.linalg.eigh(np.array(forms))
+    fit = Fit(
+        facets=totals.facets,
+        contradicted=totals.contradicted,
+        voxels=totals.coinciding,
+        share=totals.coinciding / smaller,
+        share_of_larger=totals.coinciding / larger,
+        close=totals.close / smaller,
+        clean=totals.coinciding / met,
+        agreement=max(float(agreements[0]), 0.0),
+        support=max(float(supports[0]), 0.0) + LOOSE * totals.coinciding,
+        constraints=tuple(constraints.tolist()),
+        residual=(totals.squares / voxels) ** 0.5,
+        roughness=(totals.roughness / voxels) ** 0.5 / pair.voxel,
+        relief=totals.alike / voxels,
+        tight=totals.tight / voxels,
+        unmoved=share_a_station(pair.surfaces[0], pair.surfaces[1], pose),
+        behind=totals.behind / voxels * (1 if all(s.proved for s in pair.surfaces) else UNPROVED),
     )
+    centroid = movement[6, 3:6]
+    spread = float(abs(movement[6, 6] - centroid @ centroid)) ** 0.5
+    return Overlap(fit, basis @ directions[0], centroid, spread)

@@ -1,38 +1,82 @@
-"""The verdict, as a pure function of the evidence. docs/verdicts.md explains the thresholds."""
+"""The verdict, as a pure function of the evidence. Every threshold that decides one is here."""
 
 from enum import Enum
+from math import log
 
-from regot.judge.evidence import Evidence, Standing
-from regot.judge.overlap import Overlap
+from regot.judge.evidence import Evidence, Fit, Freed, Rival, Witnesses
 from regot.judge.verdict import Verdict
 
-FREE = 0.004  # Firmness below which a motion is free.
-MIRROR_LEAD = 1.1  # A mirrored pose that scores this many times the best shows a mirror image.
-LEAST_LEAD, MOST_LEAD = 1.3, 20.0
-TOUCHING = 0.35  # Less overlap than this, any two floors or walls can show.
-LEAST_SHARED = {2: 0.5, 3: 0.2}  # Two floors share this by chance; in 2-D, two walls.
+# Chance, in facets, by dimension. Any corner fits any other; and what mirrored poses and rivals
+# reach shows what else these two scans allow, up to a limit: a symmetric scene allows anything.
+ANY_CORNER = {2: 0.6, 3: 1.6}
+OF_MIRROR, OF_RIVAL = {2: 0.6, 3: 0.8}, 0.4
+MOST_CHANCE = {2: 1.8, 3: 6.0}
+SPOTLESS = (
+    0.5,
+    0.02,
+    0.55,
+)  # With this share, and this little contradicted, that limit is this much.
 FEWEST_VOXELS = 20  # Any two clouds share this many somewhere.
-# What `confidence` divides by, each above the most that a wrong pose reached when it was set.
-CHANCE = {2: 250.0, 3: 0.16}
-# Bare walls and corners are alike in any building: they explain this share of matches by chance,
-# and no lead above this says more. Surfaces with this much relief in common are not bare.
-PLAIN_MATCHES, PLAIN_LEAD, RELIEF = 0.06, 6.0, 0.45
-FIRM = 0.08  # In 2-D, the firmness that takes more than one corner of a corridor.
+WHOLE = 0.7, 0.6, 0.9  # One surface throughout: shares of the smaller and larger, and agreement.
+GENTLE = 0.6, 0.7, 1000  # Ground of few facets that agrees bump for bump: relief, tight and voxels.
+TOUCHING, AGREEING = 0.35, 0.75  # A share and an agreement that are a fit, even of few facets.
+MOSTLY = 0.85  # Of its facets: the score of a pose that little contradicts.
+
+# Rivals.
+CONTENDING = 0.4  # Of the pose's score. A repeat that is one bay along reaches 0.5 or more;
+REMOTE = 0.2  # one farther along counts from this, if it is a clean fit of many facets.
+COVERING = 0.8  # Of the pose's voxels. A rival with fewer needs a firm hold, and so not less than
+SLIDING, AT_ODDS = 0.3, 0.7  # these shares of the pose's support and of its agreement;
+OWN_BODY = 0.5  # or else this many facets of witnesses of its own, as a second rigid body has.
+FAULTLESS = 0.5, 0.85, 0.75  # Any score contends with this share, this clean, and no more behind.
+FEWEST_WITNESSES = {2: 4, 3: 6}  # Points. At the true pose, edges give a few false ones.
+LEAST_WITNESSED, MANY_WITNESSES = 0.15, 40  # With fewer facets, as on a long wall, it takes more.
+MISSED_ANYWAY = 0.2  # Facets. Beams miss thin and far things at the true pose too.
+OUTWEIGH, OUTWEIGH_UNMOVED = 3.0, 10.0  # Times the witnesses on the other side.
+TWIN = 0.7  # Of the pose's score: a rival that differs from it in details alone.
+ALIKE = 0.6  # Or of its facets, if the rival has a touching share.
+STEADY = 1.5  # Witnesses against a twin, over what contradicts the pose itself.
+TIGHTER, LOOSEST = 3.0, 0.01  # A residual this many times smaller decides, if the larger is this.
+MIRROR_LEAD = 1.15
+
+# Free motions.
+FREE = 0.004  # A constraint under this is none,
+OF_ROUGHNESS, FLAT = 0.15, 1e-6  # unless it is this much of the squared roughness, plus this.
+IN_PART = {2: 0.5, 3: 0.2}  # A share that two walls or floors have by chance.
+CLEAN, NEARLY, NOISY = 0.95, 0.8, 0.7  # The least `clean` for that; or `close`, with less `clean`.
+ON_SURFACE = 5.0  # Times the source's noise.
+
+# Assumptions, and poses that regot did not fit.
+FREED_GAP = 0.25  # In voxels: a freed motion must move the source this far,
+FREED_GAIN, FREED_RESIDUAL = 1.2, 0.7  # and multiply its score, or its residual, by this.
+FREED_FACETS, FREED_VOXELS = 0.5, 200  # A gain in fewer facets, or on fewer voxels, is luck.
+# Between these, a scale is the scanner's own error, unless the residual shows otherwise.
+RIGID, SCANNER_SCALE = 1e-6, 0.045
+OTHER_UNIT = 8.0, 200.0  # The ratio of sizes that suggests one; and at which a speck fits anywhere.
+MISS_NOISES, MISS_VOXELS, MISS_RADII = 8, 0.1, 0.036
 
 
 class Finding(Enum):
     """The test that decided."""
 
     UNMATCHED = Verdict.FAILED, "unmatched"
+    SPARSE = Verdict.FAILED, "sparse"
     NO_SURFACE = Verdict.FAILED, "no surface"
     APART = Verdict.FAILED, "apart"
-    FREE = Verdict.DEGENERATE, "free"
+    SIZES = Verdict.FAILED, "sizes"
+    ASSUMED = Verdict.FAILED, "assumed"
+    REFUTED = Verdict.FAILED, "refuted"
     BEATEN = Verdict.FAILED, "beaten"
     MIRRORED = Verdict.FAILED, "mirrored"
-    TIED = Verdict.AMBIGUOUS, "tied"
+    OFF_SURFACE = Verdict.FAILED, "off surface"
+    LOOSE = Verdict.FAILED, "loose"
     CHANCE = Verdict.FAILED, "chance"
     MISSED = Verdict.FAILED, "missed"
+    FREE = Verdict.DEGENERATE, "free"
+    TIED = Verdict.AMBIGUOUS, "tied"
+    TWO_BODIES = Verdict.AMBIGUOUS, "two bodies"
     COPIES = Verdict.OK, "copies"
+    TOLD_APART = Verdict.OK, "told apart"
     FITS = Verdict.OK, "fits"
 
     @property
@@ -43,80 +87,204 @@ class Finding(Enum):
 def decide(evidence: Evidence) -> Finding:
     if not evidence.matched:
         return Finding.UNMATCHED
+    if evidence.bare:
+        return Finding.SPARSE
     finding = _of_surfaces(evidence)
-    if finding.verdict != Verdict.FAILED and evidence.miss > evidence.slack:
+    if finding.verdict != Verdict.FAILED and evidence.miss > allowed_miss(evidence):
         finding = Finding.MISSED
-    return Finding.COPIES if finding.verdict == Verdict.FAILED and evidence.copies else finding
+    if finding.verdict == Verdict.FAILED and evidence.copies:
+        return Finding.COPIES
+    unlike = max(evidence.sizes, 1 / evidence.sizes)
+    vague = finding in (Finding.APART, Finding.CHANCE, Finding.LOOSE, Finding.OFF_SURFACE)
+    if finding.verdict != Verdict.OK and unlike > OTHER_UNIT[0 if vague else 1]:
+        return Finding.SIZES
+    return finding
 
 
 def _of_surfaces(evidence: Evidence) -> Finding:
-    if (own := evidence.standing) is None:
+    fit, dim = evidence.fit, evidence.dim
+    if fit is None:
         return Finding.NO_SURFACE
-    overlap, rival = own.overlap, evidence.rival
-    if overlap.close == 0:
+    if better := better_rival(evidence):
+        return Finding.REFUTED if refutes(better.fit, better.reversed(fit), dim) else Finding.BEATEN
+    if fit.close == 0:
         return Finding.APART
-    if free_count(overlap, own.dim):
-        return Finding.FREE
-    if rival and not (evidence.level and fits_well(overlap)) and _beats(rival, own):
-        return Finding.BEATEN
-    if _mirror_wins(own) and evidence.mirror_fits:
+    if evidence.freed and gains(evidence.freed):
+        return Finding.ASSUMED if is_solid(evidence.freed.fit, dim) else Finding.CHANCE
+    if free_count(fit, dim):
+        return Finding.FREE if evidence.off_surface <= ON_SURFACE else Finding.OFF_SURFACE
+    tied, stands_out = contender(evidence), confidence(evidence) >= 1
+    if _is_mirrored(evidence):
         return Finding.MIRRORED
-    if fits_well(overlap) and (evidence.tied or own.lead < LEAST_LEAD):
-        return Finding.TIED
-    return Finding.FITS if overlap.firmness[0] >= FREE and confidence(own) >= 1 else Finding.CHANCE
+    if tied and (stands_out or is_solid(fit, dim)):
+        both = min(each.facets + each.missed for each in (tied.against, tied.backing)) >= OWN_BODY
+        return Finding.TWO_BODIES if both else Finding.TIED
+    if tied or not stands_out or not evidence.challenged:
+        return Finding.CHANCE
+    if weak_count(fit):
+        return Finding.LOOSE
+    close = any(_is_comparable(fit, rival, dim) for rival in evidence.rivals)
+    return Finding.TOLD_APART if close else Finding.FITS
 
 
-def _beats(rival: Standing, own: Standing) -> bool:
-    return rival.overlap.score > own.overlap.score and confidence(rival) >= 1
+def worth(fit: Fit) -> float:
+    """The facets that count against chance: contradictions are doubly telling."""
+    return max(fit.facets - fit.contradicted, 0) ** 2 / max(fit.facets, 1e-9) * (1 - fit.behind)
 
 
-def fits_well(overlap: Overlap) -> bool:
-    return overlap.coinciding >= TOUCHING and overlap.agreement >= 0.75
+def chance(evidence: Evidence) -> float:
+    """The facets that these two scans could share by chance."""
+    assert evidence.fit is not None
+    fit, dim = evidence.fit, evidence.dim
+    mirror = max(evidence.mirror.fit.score, 0) if evidence.mirror else 0
+    others = [each.fit.score for each in evidence.rivals if not refutes(fit, each, dim)]
+    spotless = fit.share >= SPOTLESS[0] and fit.contradicted <= SPOTLESS[1] * fit.facets
+    most = MOST_CHANCE[dim] * (SPOTLESS[2] if spotless else 1)
+    return ANY_CORNER[dim] + min(OF_MIRROR[dim] * mirror + OF_RIVAL * max([0, *others]), most)
 
 
-def _mirror_wins(own: Standing) -> bool:
-    """On a symmetric shape the two scores differ by sampling alone, and more on few voxels."""
-    sampling = 7 / max(own.overlap.voxels, 200) ** 0.5 if own.dim == 3 else 0
-    return own.mirror_score > max(MIRROR_LEAD, 1 + sampling) * own.overlap.score
-
-
-def free_count(overlap: Overlap, dim: int) -> int:
-    """How many motions are free, where the surfaces do lie on each other."""
-    in_part = overlap.coinciding >= LEAST_SHARED[dim] and overlap.clean >= 0.95
-    noisily = overlap.close >= 0.8 and overlap.clean >= 0.7
-    return int((overlap.firmness < FREE).sum()) if in_part or noisily else 0
-
-
-def confidence(own: Standing) -> float:
-    """How far the pose stands out from what chance makes of two scans; from 1 up, it is trusted."""
-    overlap, ahead = own.overlap, own.lead
-    if overlap.voxels < FEWEST_VOXELS or ahead < LEAST_LEAD or _mirror_wins(own):
+def confidence(evidence: Evidence) -> float:
+    """How far the pose stands out from chance; from 1 up, it does."""
+    fit = evidence.fit
+    if fit is None or fit.voxels < FEWEST_VOXELS:
         return 0.0
-    if own.dim == 3:
-        backed = backing(own)
-        ahead = min(ahead, MOST_LEAD - (MOST_LEAD - PLAIN_LEAD) * _plainness(overlap))
-    else:  # With no features, size counts; a point in the other's free space counts much against.
-        free_space = max(1 - 3 * overlap.hollow / overlap.coinciding, 0)
-        shared = min(overlap.coinciding / LEAST_SHARED[2], 1) ** 2  # A corner fits any other.
-        backed = overlap.voxels * free_space * shared * min(overlap.firmness[0] / FIRM, 1)
-        # Mirrored poses show chance at work too.
-        ahead = min(ahead, 1 / (1 / MOST_LEAD + own.mirror_score / overlap.score))
-    found = float(backed * overlap.agreement * ahead / CHANCE[own.dim])
-    return max(found, own.lead) if is_whole(own) else found
+    smaller, larger, agreement = WHOLE
+    whole = fit.share >= smaller and fit.share_of_larger >= larger and fit.agreement >= agreement
+    relief, tight, voxels = GENTLE
+    gentle = fit.relief >= relief and fit.tight >= tight and fit.voxels >= voxels
+    plain = (whole and fit.score >= MOSTLY * fit.facets) or (gentle and fit.share >= TOUCHING)
+    return max(worth(fit) / chance(evidence), float(plain and evidence.dim == 3))
 
 
-def backing(own: Standing) -> float:
-    """The share of feature matches that the pose explains, less what chance would."""
-    # In a sparse cloud a descriptor spans much of the whole, and chance explains more.
-    return (own.consensus - PLAIN_MATCHES * _plainness(own.overlap)) * min(own.detail, 1)
+def is_solid(fit: Fit, dim: int) -> bool:
+    """Whether the surfaces do fit, whatever else may fit as well."""
+    agreeing = fit.share >= TOUCHING and fit.agreement >= AGREEING
+    return agreeing or _has_many(fit, dim) or is_faultless(fit)
 
 
-def _plainness(overlap: Overlap) -> float:
-    return min(max(1 - overlap.relief / RELIEF, 0), 1)
+def _has_many(fit: Fit, dim: int) -> bool:
+    return fit.score >= max(2 * ANY_CORNER[dim], MOSTLY * fit.facets)
 
 
-def is_whole(own: Standing) -> bool:
-    """Whether the two scans are one surface, and not just in part."""
-    overlap = own.overlap
-    firm = own.dim == 3 or overlap.firmness[0] >= FIRM
-    return firm and overlap.coinciding >= 0.7 and own.of_larger >= 0.6 and overlap.agreement >= 0.9
+def refutes(fit: Fit, rival: Rival, dim: int) -> bool:
+    """Whether the scans tell for the pose and against the rival."""
+    against, backing = rival.against, rival.backing
+    enough = FEWEST_WITNESSES[dim] if against.facets > LEAST_WITNESSED else MANY_WITNESSES
+    return (against.points >= enough and against.facets > _opposition(fit, backing)) or _is_tighter(
+        fit, rival
+    )
+
+
+def _opposition(fit: Fit, backing: Witnesses) -> float:
+    """The facets that it takes to outweigh a rival's witnesses."""
+    if fit.unmoved:  # Whatever travels with the sensor fits so, however large it looms.
+        return OUTWEIGH_UNMOVED * (backing.facets + backing.missed)
+    return OUTWEIGH * (backing.facets + max(backing.missed - MISSED_ANYWAY, 0))
+
+
+def _is_tighter(fit: Fit, rival: Rival) -> bool:
+    tighter = rival.fit.residual > max(TIGHTER * fit.residual, LOOSEST)
+    return rival.converged and tighter and fit.voxels >= CONTENDING * rival.fit.voxels
+
+
+def _is_sizeable(fit: Fit, beside: Fit, dim: int) -> bool:
+    """More overlap proves little: scans overlap most with one sensor where the other stood."""
+    return fit.score >= (REMOTE if _has_many(fit, dim) else CONTENDING) * beside.score
+
+
+def is_faultless(fit: Fit) -> bool:
+    """From its far side, a symmetric part has few facets in common with itself, and no fault."""
+    share, clean, behind = FAULTLESS
+    sound = fit.contradicted < OWN_BODY and fit.clean >= clean and fit.behind < behind
+    return sound and fit.share >= share
+
+
+def _is_comparable(fit: Fit, rival: Rival, dim: int) -> bool:
+    if is_faultless(rival.fit):
+        return True
+    if not _is_sizeable(rival.fit, fit, dim):
+        return False
+    least = LEAST_WITNESSED if fit.unmoved else OWN_BODY
+    other, body = rival.fit, rival.backing.facets + rival.backing.missed >= least
+    blamed = other.contradicted > max(OUTWEIGH * fit.contradicted, LEAST_WITNESSED)
+    if body or (other.voxels >= COVERING * fit.voxels and not blamed):
+        return True
+    # Any two floors or walls meet: a rival that has only slid along them shows nothing.
+    weak = other.support * other.agreement < SLIDING * fit.support * fit.agreement
+    return not (weak_count(other) or (weak and other.agreement < AT_ODDS * fit.agreement))
+
+
+def contends(fit: Fit, rival: Rival, dim: int) -> bool:
+    """Whether the rival could be the truth, for all that the scans tell."""
+    # Details decide between twins only if more of them stayed than came or went.
+    alike = rival.fit.share >= TOUCHING and rival.fit.facets >= ALIKE * fit.facets
+    twin = (alike or rival.fit.score >= TWIN * fit.score) and not _is_tighter(fit, rival)
+    fickle = twin and rival.against.facets < STEADY * fit.contradicted
+    # A sensor in the wrong place finds fault with the truth, wherever the two views differ.
+    repeat = rival.fit.share >= TOUCHING and rival.fit.agreement >= AT_ODDS
+    unproved = (
+        repeat
+        and rival.against.certain < min(LEAST_WITNESSED, rival.against.facets / 2)
+        and not _is_tighter(fit, rival)
+    )
+    return _is_comparable(fit, rival, dim) and (fickle or unproved or not refutes(fit, rival, dim))
+
+
+def contender(evidence: Evidence) -> Rival | None:
+    fit, dim = evidence.fit, evidence.dim
+    return next((each for each in evidence.rivals if fit and contends(fit, each, dim)), None)
+
+
+def overrules(fit: Fit, rival: Rival, dim: int) -> bool:
+    """Whether the rival is to be preferred, although it may overlap less."""
+    return _is_sizeable(rival.fit, fit, dim) and refutes(rival.fit, rival.reversed(fit), dim)
+
+
+def better_rival(evidence: Evidence) -> Rival | None:
+    """One that the scans favour, and that is a fit in its own right."""
+    fit, dim = evidence.fit, evidence.dim
+    assert fit is not None
+    for rival in evidence.rivals:
+        far_better = not is_solid(fit, dim) and fit.score < CONTENDING * rival.fit.score
+        far_better &= not weak_count(rival.fit)  # A plane always has more of a plane to slide onto.
+        if (overrules(fit, rival, dim) or far_better) and is_solid(rival.fit, dim):
+            return rival
+    return None
+
+
+def _is_mirrored(evidence: Evidence) -> bool:
+    fit, mirror, dim = evidence.fit, evidence.mirror, evidence.dim
+    if not (fit and mirror and is_solid(mirror.fit, dim)) or refutes(fit, mirror, dim):
+        return False
+    sound = _has_many(fit, dim) or is_faultless(fit)
+    # Where the scene is symmetric, its mirror image may overlap more and still be no better.
+    better = refutes(mirror.fit, mirror.reversed(fit), dim) or not sound
+    return better and mirror.fit.score > max(MIRROR_LEAD * fit.score, fit.score + ANY_CORNER[dim])
+
+
+def weak_count(fit: Fit) -> int:
+    """How many motions are held by no more than the normals' own noise could fake."""
+    least = min(FREE, OF_ROUGHNESS * fit.roughness**2 + FLAT)
+    return max(sum(each < least for each in fit.constraints) - fit.pinned, 0)
+
+
+def free_count(fit: Fit, dim: int) -> int:
+    """How many motions are free, where the surfaces do lie on each other."""
+    in_part = fit.share >= IN_PART[dim] and fit.clean >= CLEAN
+    noisily = fit.close >= NEARLY and fit.clean >= NOISY
+    return weak_count(fit) if in_part or noisily else 0
+
+
+def gains(freed: Freed) -> bool:
+    """Whether freeing the motions that are held fits clearly better."""
+    free, held = freed.fit, freed.held
+    more = free.score > max(FREED_GAIN * held.score, held.score + FREED_FACETS)
+    more &= not RIGID < abs(log(freed.scale)) < SCANNER_SCALE
+    measured = free.voxels >= max(MOSTLY * held.voxels, FREED_VOXELS)
+    tighter = measured and free.residual < FREED_RESIDUAL * held.residual
+    return freed.gap > FREED_GAP and (more or tighter)
+
+
+def allowed_miss(evidence: Evidence) -> float:
+    slack = max(MISS_NOISES * evidence.noise, MISS_VOXELS * evidence.voxel)
+    return min(slack, MISS_RADII * evidence.radius)

@@ -1,31 +1,102 @@
-"""One sentence for each finding: why, and what to try."""
+"""One sentence for each finding: the test that decided, its figure, and what to try."""
 
-from regot.judge.evidence import Evidence
+from regot.engine.motions import Motion
+from regot.judge import rules
+from regot.judge.evidence import Evidence, Freed
 from regot.judge.rules import Finding
 
-REASONS = {
-    Finding.UNMATCHED: "The loop found no matches; raise max_distance, give a closer init, or use "
-    "align.",
-    Finding.NO_SURFACE: "Above 3-D a pose can be confirmed only where the source's points land on "
-    "the target's own, and these do not; judge it by its figures.",
-    Finding.APART: "No source point comes near the target; check that the scans overlap.",
-    Finding.FREE: "The shared surface does not fix {free}; include more varied geometry, or supply "
-    "those motions with init or picks.",
-    Finding.BEATEN: "A pose {e.rival_gap:.3g} away fits far better; let align search for it, with "
-    "the default matcher and no init.",
-    Finding.MIRRORED: "The source fits better as a mirror image; check for a flipped axis.",
-    Finding.TIED: "A distinct pose fits about as well, as on a symmetric or repetitive shape; "
-    "compare the alternative, and choose between them with init or picks.",
-    Finding.CHANCE: "{share:.0%} of the smaller scan lies on the other, which could be chance; "
-    "check that they show the same thing, in the same unit, and scan with more overlap.",
-    Finding.MISSED: "The surfaces fit best {e.miss:.3g} from this pose; give it to align as the "
-    "init.",
-    Finding.COPIES: "The source's points land on the target's own points.",
-    Finding.FITS: "{share:.0%} of the smaller scan lies on the other, that surface fixes every "
-    "motion, and no other pose comes close.",
-}
+SEARCH = "let align search for it, with the default matcher and no init"
+CHOOSE = "compare the alternative, and choose between them with init or picks"
 
 
-def reason(finding: Finding, evidence: Evidence, free: tuple[str, ...]) -> str:
-    share = min(evidence.standing.overlap.coinciding, 1) if evidence.standing else 0
-    return REASONS[finding].format(e=evidence, share=share, free=", ".join(free))
+def reason(finding: Finding, evidence: Evidence, motion: Motion, free: tuple[str, ...]) -> str:
+    sentence = _of_points(finding, evidence) or _of_surfaces(finding, evidence, motion, free)
+    return f"{sentence[0].upper()}{sentence[1:]}."
+
+
+def _of_points(finding: Finding, evidence: Evidence) -> str | None:
+    ratio = max(evidence.sizes, 1 / evidence.sizes)
+    return {
+        Finding.UNMATCHED: "the loop found no matches; raise max_distance, give a closer init, or "
+        "use align",
+        Finding.NO_SURFACE: "above 3-D a pose can be confirmed only where the source's points land "
+        "on the target's own, and these do not; judge it by its figures",
+        Finding.SPARSE: f"the source fits to {evidence.noise:.2g} near where it was given, but is "
+        "too sparse to rule out other places; use this pose if the start was about right",
+        Finding.APART: "no source point comes near the target; check that the scans overlap",
+        Finding.SIZES: f"nothing fits, and the source is {ratio:,.0f} times "
+        f"{'larger' if evidence.sizes > 1 else 'smaller'} than the target; if their units differ, "
+        "convert one or use motion similarity, and otherwise give init or picks",
+        Finding.COPIES: "the source's points land on the target's own points",
+    }.get(finding)
+
+
+def _of_surfaces(
+    finding: Finding, evidence: Evidence, motion: Motion, free: tuple[str, ...]
+) -> str:
+    fit = evidence.fit
+    assert fit is not None
+    lies = f"{min(fit.share, 1):.0%} of the smaller scan lies on the other"
+    if finding in (Finding.REFUTED, Finding.BEATEN) and (rival := rules.better_rival(evidence)):
+        if finding == Finding.REFUTED and rival.backing.points:
+            why = f"explains {rival.backing.points} sampled points that contradict this one"
+        else:
+            why = f"fits far better, over {min(rival.fit.share, 1):.0%} of the smaller scan"
+        return f"a pose {rival.gap:.3g} away {why}; {SEARCH}"
+    if finding == Finding.ASSUMED and evidence.freed:
+        return _assumed(evidence.freed, motion)
+    if finding == Finding.MIRRORED and evidence.mirror:
+        return (
+            f"the source fits better as a mirror image, with {evidence.mirror.fit.score:.1f} "
+            f"facets in common against {max(fit.score, 0):.1f}; check for a flipped axis"
+        )
+    if finding == Finding.FREE:
+        return (
+            f"the shared surface does not fix {', '.join(free)}; include more varied geometry, or "
+            "supply those motions with init or picks"
+        )
+    if finding == Finding.OFF_SURFACE:
+        return (
+            f"the source lies off the target's surface by {evidence.off_surface:.0f} times its "
+            "noise, and has too little shape to find its place; give init or picks, or scan more"
+        )
+    if finding == Finding.LOOSE:
+        return f"{lies}, too little to fix every motion; scan with more overlap, or give picks"
+    if finding == Finding.MISSED:
+        return (
+            f"the surfaces fit best {evidence.miss:.3g} from this pose, and their noise explains "
+            f"{rules.allowed_miss(evidence):.3g}; give it to align as the init"
+        )
+    if finding == Finding.TWO_BODIES and (rival := rules.contender(evidence)):
+        return (
+            f"part of the scene fits this pose and part fits one {rival.gap:.3g} away, as when "
+            f"something moves; leave out what moves, with weights, or {CHOOSE}"
+        )
+    if finding == Finding.TIED and (rival := rules.contender(evidence)):
+        return (
+            f"a pose {rival.gap:.3g} away fits too, and nothing that both scans saw tells them "
+            f"apart, as on a symmetric or repetitive shape; {CHOOSE}"
+        )
+    shared = f"{lies}, with {rules.worth(fit):.1f} facets in common"
+    chance = f"chance could give {rules.chance(evidence):.1f}"
+    if finding == Finding.CHANCE:
+        rivalled = rules.confidence(evidence) >= 1 or rules.contender(evidence)
+        return (
+            f"{shared}, but {'other poses do about as well' if rivalled else chance}; check that "
+            "they show the same thing, in the same unit, and scan with more overlap"
+        )
+    if finding == Finding.TOLD_APART:
+        return f"{shared}; other poses fit much of it, but each contradicts what this one explains"
+    return f"{shared}; that surface fixes every motion, and no other pose comes close"
+
+
+def _assumed(freed: Freed, motion: Motion) -> str:
+    if abs(freed.scale - 1) > rules.RIGID and not motion.scales:
+        change, cure = f"scaled by {freed.scale:.3g}", "check its unit, or use motion similarity"
+    elif motion.lock:
+        change = f"turned by {freed.turn:.2g}° and shifted by {freed.shift:.3g}"
+        cure = f"drop the lock on {', '.join(motion.lock)}, or mend those axes with init"
+    else:
+        change = f"turned by {freed.turn:.2g}°, which motion {motion.name} forbids"
+        cure = "use motion rigid, or level it with init"
+    return f"the source fits clearly better {change}; {cure}"

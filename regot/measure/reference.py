@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regot.compute.derived import derived
+from regot.engine.motions import Motion
 from regot.geometry.cloud import Cloud
 from regot.geometry.kdtree import nearest, order_of
 from regot.geometry.missing import missing_rows
@@ -12,6 +13,7 @@ from regot.geometry.normals import Patches, patches_of
 from regot.geometry.voxels import thin
 from regot.prepare.frames import Frame
 from regot.prepare.level import voxel_at
+from regot.prepare.pair import ScanPair
 from regot.prepare.points import scan_of, surface_in, whole_of
 from regot.prepare.scan import SAME
 
@@ -49,7 +51,7 @@ def ground_of(target: Cloud) -> tuple[Cloud, Ground]:
     """Its distinct points, in the frame of `whole_of`, and the ground at each."""
     scan, rows = whole_of(target), _distinct_rows(whole_of(target).cloud)
     cloud = scan.cloud if isinstance(rows, slice) else Cloud.adopt(scan.cloud.points[rows])
-    normals, roughness, radii = _patches(cloud)
+    normals, roughness, radii, _ = _patches(cloud)
     sides = _outwardness(target, scan.frame, cloud.points, rows, normals[:, : target.dim])
     normals = normals * np.where(sides < 0, -1, 1)[:, None]
     return cloud, Ground(normals, radii, np.maximum(0.6 * radii, 6 * roughness))
@@ -71,7 +73,7 @@ def _patches(cloud: Cloud) -> Patches:
     rough = own.roughness > ROUGH * own.radius
     if rough.mean() < SELDOM:
         return own
-    normals, roughness, radii = (each.copy() for each in own)
+    normals, roughness, radii = (each.copy() for each in own[:3])
     # Among rough patches, a fairly flat one is so by chance, or is the cut side of the noise.
     rows = order_of(cloud)[(roughness > FLAT / 2 * radii)[order_of(cloud)]]
     voxel = float(np.median(radii[rough]))
@@ -90,7 +92,7 @@ def _patches(cloud: Cloud) -> Patches:
         normals[mended], roughness[mended] = wide.normals[near], wide.roughness[near]
         radii[mended] = np.maximum(radii[mended], wide.radius[near] / 2)
         voxel *= 2
-    return Patches(normals, roughness, radii)
+    return Patches(normals, roughness, radii, own.lopsided)
 
 
 def _outwardness(
@@ -122,4 +124,7 @@ def _outwardness(
 def _sensor_of(target: Cloud) -> np.ndarray | None:
     """Where the points themselves show that they were seen from, in the file's coordinates."""
     scan = scan_of(target)
-    return scan.frame.centre + scan.sight.sensor * scan.frame.scale if scan.sight else None
+    seen = ScanPair(scan, scan, Motion("rigid", target.dim)).surfaces[1]
+    if seen.sight is None or not seen.proved:
+        return None
+    return scan.frame.centre + seen.sight.sensor * scan.frame.scale

@@ -1,27 +1,35 @@
-"""Gather the evidence on a pose, and have it judged."""
+"""Gather the last of the evidence on a pose, and have it judged."""
 
+import logging
+import math
 from dataclasses import dataclass, replace
-from math import prod
 
 import numpy as np
 
-from regot.geometry.distances import spacings
-from regot.judge.contact import NEAR
+from regot.engine.motions import Motion
+from regot.geometry.distances import distances_to, spacings
+from regot.geometry.kdtree import nearest
+from regot.geometry.poses import invert, move, scale_of
+from regot.judge.contact import BORDER, NEAR
 from regot.judge.copies import same_points
-from regot.judge.evidence import Evidence, Standing
+from regot.judge.evidence import Evidence, Freed
 from regot.judge.freedom import free_motions
-from regot.judge.overlap import Overlap
-from regot.judge.rules import MOST_LEAD, TOUCHING, decide, free_count
+from regot.judge.rules import Finding, decide, free_count, gains
 from regot.judge.verdict import Judgement, Verdict
 from regot.judge.wording import reason
-from regot.pairwise.candidates import Candidate, Pool
-from regot.pairwise.rank import merit, merit_beside, rivals, ties
+from regot.pairwise.candidates import Candidate, Care, Pool, advanced
+from regot.pairwise.rank import contenders, evidence_for, gap
 from regot.pairwise.refine import noise
+from regot.pairwise.settle import settle
 from regot.prepare.frames import Frame
-from regot.prepare.pair import JUDGED_VOXELS, ScanPair
+from regot.prepare.level import Level
+from regot.prepare.pair import ScanPair
 from regot.prepare.scan import Scan
 
-RESIDUALS, SLACK = 8, 0.007  # The most that a given pose may be off: in residuals, and in radii.
+log = logging.getLogger("regot")
+
+NOISE_SAMPLE = 2000
+EXACT = 0.002  # In voxels: the noise that a scan with none is taken to have.
 
 
 @dataclass(frozen=True)
@@ -31,67 +39,115 @@ class Assessment:
     source: Scan
     target: Scan
     judgement: Judgement
-    overlap: Overlap | None  # `None` above 3-D.
     reach: float  # Of inliers, in the working frame.
-
-
-def standing(pool: Pool, candidate: Candidate) -> Standing:
-    others, sizes = rivals(pool, candidate), [len(level) for level in pool.pair.judged]
-    ratio = merit_beside(others[0], candidate) / merit(candidate) if others else 0
-    return Standing(
-        pool.pair.dim,
-        candidate.overlap,
-        lead=1 / (1 / MOST_LEAD + ratio),
-        consensus=candidate.consensus / max(len(candidate.explains), 1),
-        detail=prod(sizes) ** 0.5 / JUDGED_VOXELS[3],
-        of_larger=candidate.overlap.voxels / max(sizes),
-        mirror_score=max((c.overlap.score for c in pool.candidates if c.mirrored), default=0.0),
-    )
-
-
-def evidence_for(pool: Pool, chosen: Candidate) -> Evidence:
-    pair, others = pool.pair, rivals(pool, chosen)
-    tied = next((rival for rival in others if ties(rival, chosen)), None)
-    mirrored = [each.overlap for each in pool.candidates if each.mirrored]
-    return Evidence(
-        standing(pool, chosen),
-        rival=standing(pool, others[0]) if others else None,
-        rival_gap=pair.gap(others[0].pose, chosen.pose) * pair.target.frame.scale if others else 0,
-        tied=tied is not None,
-        level=tied is not None and ties(chosen, tied),
-        mirror_fits=any(each.coinciding >= TOUCHING and each.agreement >= 0.5 for each in mirrored),
-    )
+    evidence: Evidence
 
 
 def assessment_of(pool: Pool, chosen: Candidate, pose: np.ndarray, matched: bool) -> Assessment:
     """Of `pose`, which is `chosen` before or after it was refined."""
-    pair, evidence = pool.pair, replace(evidence_for(pool, chosen), matched=matched)
+    pair, unit = pool.pair, pool.pair.target.frame.scale
+    radii = [Frame.around(scan.cloud.points).scale for scan in (pair.source, pair.target)]
+    evidence = replace(
+        evidence_for(pool, chosen),
+        freed=_freed(pair, chosen),
+        sizes=1.0 if pair.motion.scales else radii[0] / radii[1],
+        voxel=pair.voxel * unit,
+        radius=pair.radius * unit,
+        matched=matched,
+    )
     # The dearer evidence is gathered only where it can matter.
+    if decide(evidence) == Finding.FREE:
+        evidence = replace(evidence, off_surface=_off_surface(pair, chosen.pose))
     if decide(evidence).verdict != Verdict.FAILED and (miss := pair.gap(pose, chosen.pose)):
-        unit = pair.target.frame.scale
-        evidence = replace(evidence, miss=miss * unit, slack=_slack(pair, chosen.pose) * unit)
+        evidence = replace(evidence, miss=miss * unit, noise=noise(pair, chosen.pose, True) * unit)
     if decide(evidence).verdict == Verdict.FAILED:
         evidence = replace(evidence, copies=same_points(pair.source, pair.target, pose))
+
     finding, alternative, free = decide(evidence), None, tuple[str, ...]()
     if finding.verdict == Verdict.AMBIGUOUS:
-        others = rivals(pool, chosen)
-        rival = next((each for each in others if ties(each, chosen)), others[0])
-        alternative = pair.frames.outward(rival.pose)
+        alternative = pair.frames.outward(contenders(pool, chosen)[0].pose)
     if finding.verdict == Verdict.DEGENERATE:
-        free = free_motions(chosen.overlap, free_count(chosen.overlap, pair.dim), pair.dim)
-    judgement = Judgement(finding.verdict, reason(finding, evidence, free), alternative, free)
-    scans = pair.source.bare(), pair.target.bare()
-    return Assessment(*scans, judgement, chosen.overlap, NEAR * pair.voxel)
+        free = free_motions(chosen.overlap, free_count(chosen.fit, pair.dim), pair.dim)
+    return _assessment(pair, evidence, NEAR * pair.voxel, alternative, free)
 
 
 def assessment_of_points(pair: ScanPair, pose: np.ndarray, matched: bool) -> Assessment:
     """Above 3-D there are no surfaces to compare, and only a copy can be recognised."""
-    evidence = Evidence(None, copies=same_points(pair.source, pair.target, pose), matched=matched)
-    finding, reach = decide(evidence), NEAR * spacings(pair.target.cloud)[1]
-    judgement = Judgement(finding.verdict, reason(finding, evidence, ()))
-    return Assessment(pair.source.bare(), pair.target.bare(), judgement, None, reach)
+    copies = same_points(pair.source, pair.target, pose)
+    evidence = Evidence(pair.dim, None, copies=copies, matched=matched)
+    return _assessment(pair, evidence, NEAR * spacings(pair.target.cloud)[1])
 
 
-def _slack(pair: ScanPair, fitted: np.ndarray) -> float:
-    size = Frame.around(pair.source.cloud.points).scale
-    return min(max(RESIDUALS * noise(pair, fitted, fine=True), 0.1 * pair.voxel), SLACK * size)
+def assessment_of_bare(pair: ScanPair, distance: float) -> Assessment:
+    """Of a source that was fitted as bare points, to within `distance`."""
+    evidence = Evidence(pair.dim, None, noise=distance * pair.target.frame.scale, bare=True)
+    return _assessment(pair, evidence, NEAR * pair.voxel)
+
+
+def _assessment(
+    pair: ScanPair,
+    evidence: Evidence,
+    reach: float,
+    alternative: np.ndarray | None = None,
+    free: tuple[str, ...] = (),
+) -> Assessment:
+    log.debug("%s", evidence)
+    finding = decide(evidence)
+    words = reason(finding, evidence, pair.motion, free)
+    judgement = Judgement(finding.verdict, words, alternative, free)
+    return Assessment(pair.source.bare(), pair.target.bare(), judgement, reach, evidence)
+
+
+def _freed(pair: ScanPair, chosen: Candidate) -> Freed | None:
+    """Fit again with more motions free and, for a fair comparison, with the same ones held."""
+    if free_count(chosen.fit, pair.dim):
+        return None
+    plain = replace(chosen, care=Care.SETTLED)
+
+    def fitted(motion: Motion) -> Candidate:
+        return advanced(pair, plain, settle(pair, chosen.pose, 4.0, motion=motion), Care.SETTLED)
+
+    for wider in (Motion("rigid", pair.dim), Motion("similarity", pair.dim)):
+        if not set(wider.allowed) > set(pair.motion.allowed):
+            continue
+        free = fitted(wider)
+        if gains(_compared(pair, free, chosen)):  # Seldom, so the second fit is mostly spared.
+            freed = _compared(pair, free, fitted(pair.motion))
+            if gains(freed):
+                return freed
+    return None
+
+
+def _compared(pair: ScanPair, free: Candidate, held: Candidate) -> Freed:
+    step, centre = free.pose @ invert(held.pose), move(pair.probes.mean(axis=0), held.pose)
+    cosine = (np.trace(step[:-1, :-1]) / scale_of(step) - (pair.dim - 2)) / 2
+    turn = math.degrees(math.acos(min(max(cosine, -1), 1)))
+    shift = float(np.linalg.norm(move(centre, step) - centre)) * pair.target.frame.scale
+    return Freed(free.fit, held.fit, gap(free, held) / pair.voxel, turn, shift, scale_of(step))
+
+
+def _off_surface(pair: ScanPair, pose: np.ndarray) -> float:
+    """How far nearly all of the source lies from the target, in times the scans' own noise."""
+    (source, target), same = pair.judged, np.eye(pair.dim + 1)
+    points = pair.source.drawn(NOISE_SAMPLE, 0)
+    own = _heights(points, same, source)
+    # Half of normal noise is within 0.674 deviations, and 95% within 1.96.
+    if pair.target.mesh is not None:
+        heights, spread = distances_to(pair.target.mesh, move(points, pose)), np.median(own) / 0.674
+    else:  # Local planes miss creases, here as there.
+        theirs = _heights(pair.target.drawn(NOISE_SAMPLE, 0), same, target)
+        heights = _heights(points, pose, target)
+        spread = max(np.quantile(each, 0.95) for each in (own, theirs)) / 1.96
+    for level in pair.judged[: 1 if pair.target.mesh else 2]:
+        if level.counts.mean() < 2:  # A voxel of one point has it on its own plane.
+            spread = max(spread, np.median(level.patches.roughness))
+    return float(np.quantile(heights, 0.95) / max(spread, EXACT * pair.voxel))
+
+
+def _heights(points: np.ndarray, pose: np.ndarray, level: Level) -> np.ndarray:
+    """Over a level's local planes, of the points that lie over it and not beyond its border."""
+    reach = 2 * NEAR * level.voxel
+    rows, gaps = nearest(points, pose, level.cloud, reach)
+    over = (np.einsum("ij,ij->i", gaps, gaps) < reach**2) & (level.patches.lopsided[rows] < BORDER)
+    across = np.einsum("ij,ij->i", gaps[over], level.normals[rows[over], : gaps.shape[1]])
+    return np.abs(across) if over.any() else np.zeros(1)

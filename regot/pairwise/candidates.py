@@ -1,18 +1,33 @@
 """Candidate poses, each settled and measured. They are values: a change makes a new one."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from enum import IntEnum
 
 import numpy as np
 
 from regot.engine.loop import Iteration
-from regot.geometry.poses import move, scale_of
-from regot.judge.overlap import Overlap, measure_overlap
+from regot.engine.motions import Motion
+from regot.geometry.poses import scale_of
+from regot.judge.contact import Contact
+from regot.judge.evidence import Fit
+from regot.judge.overlap import Overlap, contacts_of, overlap_of
+from regot.judge.pins import with_pins
 from regot.pairwise.settle import settle
 from regot.prepare.pair import ScanPair
-from regot.propose.base import FeatureMatches, Proposal
+from regot.propose.base import Proposal
 
 TRIAL_SAMPLE = 1500  # Points of each scan on which a candidate is measured.
+MOST_EXAMINED = 20_000
+MOST_PROJECTED = 100  # Of a proposal's poses, onto those that a lock allows.
 SOUND_SCALES = 0.6, 1.6  # A fit that leaves this range is collapsing, or exploding.
+
+
+class Care(IntEnum):
+    """How much has been spent on a candidate."""
+
+    SETTLED = 0
+    CONVERGED = 1
+    EXAMINED = 2  # Measured on every voxel.
 
 
 @dataclass(frozen=True)
@@ -20,32 +35,50 @@ class Candidate:
     start: np.ndarray
     reach: float  # How far off `start` was taken to be, in voxels.
     history: tuple[Iteration, ...]
+    contacts: tuple[Contact, Contact]
     overlap: Overlap
+    places: np.ndarray  # Of the pair's probes, as one vector whose length is their RMS.
+    mirrored: bool
     from_given: bool = False  # Whether `start` is the pose as given.
     asked: bool = False  # Whether it comes from the caller's own start or matcher.
-    number: int | None = None  # Its place in the pool.
-    explains: np.ndarray = field(default_factory=lambda: np.empty(0, bool))  # By feature match.
-
-    @property
-    def consensus(self) -> int:
-        return int(np.count_nonzero(self.explains))
+    challenged: bool = False  # Whether its rivals have been sought.
+    care: Care = Care.SETTLED
+    number: int = -1  # Its place in the pool.
 
     @property
     def pose(self) -> np.ndarray:
         return self.history[-1].transform if self.history else self.start
 
     @property
-    def mirrored(self) -> bool:
-        return bool(np.linalg.det(self.start) < 0)
+    def fit(self) -> Fit:
+        return self.overlap.fit
 
 
 def trial(pair: ScanPair, start: np.ndarray, reach: float = 4.0) -> Candidate:
-    """Settle and measure a pose that may be `reach` voxels off."""
-    history = settle(pair, start, reach)
+    """Settle and measure a pose that may be `reach` voxels off. At 0, it is exact."""
+    history = settle(pair, start, reach) if reach else []
     if history and not SOUND_SCALES[0] < scale_of(history[-1].transform) < SOUND_SCALES[1]:
         history = []
-    pose = history[-1].transform if history else start
-    return Candidate(start, reach, tuple(history), measure_overlap(pair, pose, TRIAL_SAMPLE))
+    measures = _measures(pair, history[-1].transform if history else start, TRIAL_SAMPLE)
+    mirrored, care = bool(np.linalg.det(start) < 0), Care.SETTLED if reach else Care.CONVERGED
+    return Candidate(start, reach, tuple(history), *measures, mirrored, care=care)
+
+
+def advanced(pair: ScanPair, candidate: Candidate, steps: list[Iteration], care: Care) -> Candidate:
+    """The candidate after more steps, measured again."""
+    moved = replace(candidate, history=(*candidate.history, *steps), care=max(care, candidate.care))
+    count = MOST_EXAMINED if moved.care == Care.EXAMINED else TRIAL_SAMPLE
+    contacts, overlap, places = _measures(pair, moved.pose, count)
+    if moved.care:
+        overlap = with_pins(pair, moved.pose, contacts, overlap, count)
+    return replace(moved, contacts=contacts, overlap=overlap, places=places)
+
+
+def _measures(
+    pair: ScanPair, pose: np.ndarray, count: int
+) -> tuple[tuple[Contact, Contact], Overlap, np.ndarray]:
+    contacts = contacts_of(pair, pose, count)
+    return contacts, overlap_of(pair, pose, contacts), pair.places(pose[None])[0]
 
 
 @dataclass(frozen=True)
@@ -55,16 +88,13 @@ class Pool:
     pair: ScanPair
     given: np.ndarray  # The pose as given.
     candidates: tuple[Candidate, ...] = ()
-    matches: tuple[FeatureMatches, ...] = ()
 
     def with_candidates(self, *candidates: Candidate) -> "Pool":
         """With new candidates added, and new states of known ones in their places."""
         held = list(self.candidates)
         for each in candidates:
-            number = len(held) if each.number is None else each.number
-            parts = [_explained(each.pose, matches) for matches in self.matches]
-            explains = np.concatenate([np.empty(0, bool), *parts])
-            held[number : number + 1] = [replace(each, number=number, explains=explains)]
+            number = len(held) if each.number < 0 else each.number
+            held[number : number + 1] = [replace(each, number=number)]
         return replace(self, candidates=tuple(held))
 
     def with_given(self, reach: float = 4.0, asked: bool = False) -> "Pool":
@@ -72,40 +102,34 @@ class Pool:
         return self.with_candidates(replace(tried, from_given=True, asked=asked))
 
     def with_proposal(self, proposal: Proposal) -> "Pool":
-        pool, poses = self, list(proposal.poses[: proposal.trials])
-        if proposal.matches is not None:
-            pool = replace(self, matches=(*self.matches, proposal.matches))
-            pool = pool.with_candidates(*pool.candidates)
-        if proposal.apart is not None:
-            poses = self._untried(np.array(proposal.poses), proposal.trials, proposal.apart)
-        return pool.with_candidates(
-            *(
-                replace(trial(self.pair, pose, proposal.reach), from_given=proposal.given)
-                for pose in poses
-            )
-        )
+        poses = np.array(proposal.poses).reshape(-1, *self.given.shape)
+        if (held := self.held).lock:
+            poses = np.array([held.nearest(pose, self.given) for pose in poses[:MOST_PROJECTED]])
+        if proposal.apart is not None and len(poses):
+            poses = self._untried(poses, proposal.trials, proposal.apart)
+        tried = (trial(self.pair, pose, proposal.reach) for pose in poses[: proposal.trials])
+        return self.with_candidates(*(replace(each, from_given=proposal.given) for each in tried))
 
-    def _untried(self, poses: np.ndarray, count: int, apart: float) -> list[np.ndarray]:
+    @property
+    def held(self) -> Motion:
+        """The motion, locked if the pose as given is not of its own kind: it is what follows."""
+        motion, turning = self.pair.motion, self.pair.motion.turning
+        fixed = self.given[turning:-1, :-1] - np.eye(motion.dim)[turning:]
+        tilted = np.abs(fixed).max(initial=0) > 1e-9
+        return replace(motion, lock=("roll", "pitch")) if tilted and not motion.lock else motion
+
+    def _untried(self, poses: np.ndarray, count: int, apart: float) -> np.ndarray:
         """The first `count` of `poses` that lie `apart` from each other and from any candidate."""
-        probes = self.pair.probes
-        known = [each.pose for each in self.candidates]
-        stack = np.array([*known, *poses]).reshape(-1, *self.given.shape)
-        places = probes @ stack[:, :-1, :-1].mT + stack[:, None, :-1, -1]
-        places = places.reshape(len(stack), probes.size) / len(probes) ** 0.5
-        proper = np.linalg.det(stack) > 0
-        fresh, chosen = np.ones(len(stack), bool), list[np.ndarray]()
-        for index in range(len(stack)):
-            if index >= len(known):
-                if len(chosen) == count:
-                    break
-                if not fresh[index]:
-                    continue
-                chosen.append(stack[index])
-            gaps = places - places[index]
-            fresh &= (np.einsum("ij,ij->i", gaps, gaps) > apart * apart) | (proper != proper[index])
-        return chosen
+        places, mirrored = self.pair.places(poses), np.linalg.det(poses) < 0
+        fresh, chosen = np.ones(len(poses), bool), list[int]()
 
+        def drop_around(place: np.ndarray, side: bool) -> None:
+            gaps = places - place
+            fresh[(np.einsum("ij,ij->i", gaps, gaps) <= apart * apart) & (mirrored == side)] = False
 
-def _explained(pose: np.ndarray, matches: FeatureMatches) -> np.ndarray:
-    gaps = move(matches.source, pose) - matches.target
-    return np.einsum("ij,ij->i", gaps, gaps) < matches.reach * matches.reach
+        for known in self.candidates:
+            drop_around(known.places, known.mirrored)
+        while len(chosen) < count and fresh.any():
+            chosen.append(best := int(fresh.argmax()))
+            drop_around(places[best], mirrored[best])
+        return poses[chosen]

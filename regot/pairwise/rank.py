@@ -1,53 +1,76 @@
-"""Which candidate leads, and which are its rivals."""
+"""Which candidate leads, and how each of the others stands beside it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from regot.pairwise.candidates import Candidate, Pool
+from regot.judge.evidence import Evidence, Rival
+from regot.judge.rules import REMOTE, contends, is_faultless, overrules
+from regot.judge.witnesses import witnesses
+from regot.pairwise.candidates import Candidate, Care, Pool
 from regot.prepare.pair import ScanPair
 
 DISTINCT = 3.0  # In voxels: poses closer than this are one.
-CHANCE_MATCHES = 10  # Added to every consensus, so that small counts decide nothing.
-CLEAN = 8  # So a clean fit outranks one with a third more overlap, a tenth of it clashing.
+MOST_CHANGES = 4  # Of leader, each overruled by the next. Witnesses could go round in a circle.
 
 
-def merit(candidate: Candidate) -> float:
-    """What surfaces and features say together."""
-    return candidate.overlap.score * (candidate.consensus + CHANCE_MATCHES)
-
-
-def merit_beside(candidate: Candidate, other: Candidate) -> float:
-    """`merit`, with matches that both explain counting only as far as the scores agree."""
-    shared, score = np.count_nonzero(candidate.explains & other.explains), candidate.overlap.score
-    return merit(candidate) - score * shared * max(1 - score / other.overlap.score, 0)
-
-
-def ties(candidate: Candidate, other: Candidate, share: float = 0.5) -> bool:
-    """Whether it fits as cleanly as `other`, over at least `share` of its area.
-
-    More overlap proves little: a staircase overlaps itself most where it is wrong.
-    """
-    own, best = candidate.overlap, other.overlap
-    clean = 1 - own.agreement <= min(2 * (1 - best.agreement) + 0.02, 1.1 - best.agreement)
-    return clean and own.coinciding >= share * best.coinciding and own.score >= share * best.score
-
-
-def leader(pool: Pool, among: Sequence[Candidate] = ()) -> Candidate:
-    """The best proper pose; of distinct ones that tie, the closest to the pose as given."""
-    pair, among = pool.pair, [each for each in among or pool.candidates if not each.mirrored]
-    best = max(among, key=lambda each: each.overlap.score * merit(each) * each.overlap.clean**CLEAN)
-    tied = [each for each in among if ties(each, best) and distinct(pair, each, best)]
-    nearest = min([best, *tied], key=lambda each: pair.gap(each.pose, pool.given))
-    # A pose from nowhere near has no claim to a tie.
-    return nearest if pair.gap(nearest.pose, pool.given) < pair.wide * pair.voxel else best
-
-
-def rivals(pool: Pool, candidate: Candidate) -> list[Candidate]:
-    """The proper poses distinct from `candidate`, the best first."""
-    others = [c for c in pool.candidates if not c.mirrored and distinct(pool.pair, c, candidate)]
-    return sorted(others, key=lambda each: -merit_beside(each, candidate))
+def gap(first: Candidate, second: Candidate) -> float:
+    return float(np.linalg.norm(first.places - second.places))
 
 
 def distinct(pair: ScanPair, first: Candidate, second: Candidate) -> bool:
-    return pair.gap(first.pose, second.pose) > min(DISTINCT * pair.voxel, 0.5 * pair.radius)
+    return gap(first, second) > min(DISTINCT * pair.voxel, 0.5 * pair.radius)
+
+
+def beside(pair: ScanPair, judged: Candidate, other: Candidate) -> Rival:
+    against, backing = witnesses(pair.surfaces, judged.contacts, other.contacts)
+    converged = min(judged.care, other.care) >= Care.CONVERGED
+    distance = gap(judged, other) * pair.target.frame.scale
+    return Rival(other.fit, against, backing, converged, distance)
+
+
+def rivals(pool: Pool, judged: Candidate, least: float = -np.inf) -> list[Candidate]:
+    """The proper poses distinct from `judged` that score at least `least`, the best first."""
+    others = (each for each in pool.candidates if not each.mirrored and each.fit.score >= least)
+    apart = (each for each in others if distinct(pool.pair, each, judged))
+    return sorted(apart, key=lambda each: -each.fit.score)
+
+
+def contenders(pool: Pool, judged: Candidate) -> list[Candidate]:
+    pair, least = pool.pair, REMOTE * judged.fit.score
+    others = [c for c in rivals(pool, judged, 0) if c.fit.score >= least or is_faultless(c.fit)]
+    return [each for each in others if contends(judged.fit, beside(pair, judged, each), pair.dim)]
+
+
+def leader(pool: Pool, among: Sequence[Candidate] = ()) -> Candidate:
+    """The proper pose that scores most, unless what the scans saw tells for another."""
+    pair, among = pool.pair, [each for each in among or pool.candidates if not each.mirrored]
+    best = max(among, key=lambda each: each.fit.score)
+    for _ in range(MOST_CHANGES):
+        least = REMOTE * best.fit.score
+        others = (each for each in among if each.fit.score >= least and distinct(pair, each, best))
+        # A close fit may take the lead from a rough one, which is then looked at in its turn.
+        stood = [(replace(beside(pair, best, c), converged=c.care > 0), c) for c in others]
+        if not (winners := [each for each in stood if overrules(best.fit, each[0], pair.dim)]):
+            break
+        best = max(winners, key=lambda each: each[0].backing.facets - each[0].against.facets)[1]
+    return best
+
+
+def evidence_for(pool: Pool, judged: Candidate) -> Evidence:
+    """All that the candidates themselves show."""
+    pair = pool.pair
+    mirrored = (each for each in pool.candidates if each.mirrored)
+    mirror = max(mirrored, key=lambda each: each.fit.score, default=None)
+    return Evidence(
+        pair.dim,
+        judged.fit,
+        tuple(beside(pair, judged, each) for each in rivals(pool, judged, 0)),
+        None if mirror is None else beside(pair, judged, mirror),
+        challenged=was_challenged(pool, judged),
+    )
+
+
+def was_challenged(pool: Pool, judged: Candidate) -> bool:
+    return any(c.challenged and not distinct(pool.pair, c, judged) for c in pool.candidates)

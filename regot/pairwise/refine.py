@@ -36,7 +36,7 @@ def finish(pair: ScanPair, pose: np.ndarray, twists: np.ndarray | None = None) -
     roughness = noise(pair, pose) / voxel
     flatness = _flatness(roughness)
     stage = Stage("medium", 12, 0.01 * voxel, 2 * voxel, "tukey", 0.6 * voxel)
-    if pair.dim == 2 and not target.sight and target.sound.mean() < 0.4:
+    if pair.dim == 2 and not target.sweep and target.sound.mean() < 0.4:
         # A filled area has no normals. Round residuals are point to point, which takes longer.
         flatness, stage = 1.0, Stage("medium", 80, 0.002 * voxel, 4 * voxel)
     sample = source.sample(MEDIUM_POINTS)

@@ -7,16 +7,23 @@ import numpy as np
 
 from regot.engine.loop import Iteration
 from regot.geometry.poses import scale_of
-from regot.judge.overlap import measure_overlap
-from regot.judge.rules import fits_well, free_count
+from regot.judge.rules import free_count
+from regot.judge.verdict import Verdict
 from regot.matchers import Matcher
-from regot.pairwise.assess import Assessment, assessment_of, assessment_of_points
-from regot.pairwise.candidates import Candidate, Pool, trial
-from regot.pairwise.rank import leader, rivals, ties
+from regot.pairwise.assess import (
+    Assessment,
+    assessment_of,
+    assessment_of_bare,
+    assessment_of_points,
+)
+from regot.pairwise.candidates import Candidate, Care, Pool, advanced, trial
+from regot.pairwise.challenge import looked_at, with_rivals
+from regot.pairwise.rank import contenders, leader, was_challenged
 from regot.pairwise.refine import finish
 from regot.pairwise.rounds import search
 from regot.pairwise.scale import find_scale
 from regot.pairwise.settle import settle
+from regot.pairwise.sparse import fit_as_points
 from regot.prepare.pair import ScanPair
 from regot.propose.axes import axis_starts
 from regot.propose.base import Brief
@@ -24,7 +31,8 @@ from regot.propose.matcher_runs import AXIS_STARTS, run_matcher
 
 log = logging.getLogger("regot")
 
-FINAL_SAMPLE = 3000  # Points of each scan on which the refined pose is measured.
+TIE = 0.5  # Of the leader's overlap: enough for a pose near that given to be preferred.
+CLOSE_REACH = 1.0  # In voxels.
 STAYS = 0.3  # Of the leader's overlap: enough for the pose as given, where sliding only adds more.
 
 
@@ -38,11 +46,16 @@ def register(
         pool = _with_matcher(pool, matcher, AXIS_STARTS if init is None else 0, rng)
     elif init is not None:  # A short reach keeps a good start; a wide one mends a rough start.
         pool = pool.with_given(pool.pair.wide, asked=True)
-    pool, chosen = _refined(search(pool, Brief(pool.given, True, rng)))
+    pool, chosen = _chosen(pool, Brief(pool.given, True, rng))
     history, pose = list(chosen.history), chosen.pose
     if not refine:
         history, pose = [each for each in history if each.stage == "matcher"], chosen.start
-    return pool.pair.frames.outward(pose), history, assessment_of(pool, chosen, pose, True)
+    assessment = assessment_of(pool, chosen, pose, True)
+    doubtful = refine and matcher is None and assessment.judgement.verdict != Verdict.OK
+    if doubtful and (bare := fit_as_points(pool.pair, pool.given, pose)):
+        history, pose = bare[0], bare[0][-1].transform
+        assessment = assessment_of_bare(pool.pair, bare[1])
+    return pool.pair.frames.outward(pose), history, assessment
 
 
 def assess(pair: ScanPair, transform: np.ndarray, seed: int, matched: bool = True) -> Assessment:
@@ -52,7 +65,7 @@ def assess(pair: ScanPair, transform: np.ndarray, seed: int, matched: bool = Tru
         return assessment_of_points(pair, pair.frames.inward(transform), matched)
     rng = np.random.default_rng(seed)
     pool = _opened(pair, transform, rng, asked=True)
-    pool, chosen = _refined(search(pool, Brief(pool.given, True, rng)))
+    pool, chosen = _chosen(pool, Brief(pool.given, True, rng))
     return assessment_of(pool, chosen, pool.given, matched)
 
 
@@ -67,6 +80,8 @@ def _opened(pair: ScanPair, init: np.ndarray | None, rng: np.random.Generator, a
             transform = scaled
     pair = pair.at_scale(factor)
     pool = Pool(pair, pair.frames.inward(transform)).with_given(asked=asked)
+    if asked:  # A start that is already right must not be drawn to something else nearby.
+        pool = pool.with_given(CLOSE_REACH, asked=True)
     return pool if scaled is None else pool.with_candidates(trial(pair, pair.frames.inward(scaled)))
 
 
@@ -79,19 +94,39 @@ def _with_matcher(pool: Pool, matcher: Matcher, more_starts: int, rng: np.random
     return pool
 
 
-def _refined(pool: Pool) -> tuple[Pool, Candidate]:
-    """The leader, refined and measured again; and so too any rival that could overtake it."""
+def _chosen(pool: Pool, brief: Brief) -> tuple[Pool, Candidate]:
+    """After a search, the best of the caller's own candidates, or else of all, refined."""
+    pool = search(pool, brief)
     log.info("Refining")
-    asked = [each for each in pool.candidates if each.asked]
+    pair, asked = pool.pair, [each for each in pool.candidates if each.asked]
     first = leader(pool, asked)
-    if free_count(first.overlap, pool.pair.dim):
-        finalists = [_held(pool, first, asked)]
+    if free_count(first.fit, pair.dim):
+        chosen = _held(pool, first, asked)
     else:
-        close = [c for c in rivals(pool, first) if ties(c, first) and fits_well(first.overlap)]
-        finalists = [_finished(pool.pair, each) for each in (first, *close[:2])]
-    pool = pool.with_candidates(*finalists)
-    numbers = [each.number for each in finalists if each.asked or not asked]
-    return pool, leader(pool, [pool.candidates[number or 0] for number in numbers])
+        chosen = _finished(pair, _nearest_given(pool, first, asked))
+    pool = pool.with_candidates(chosen)
+    if not was_challenged(pool, chosen) and not contenders(pool, chosen):
+        pool = with_rivals(pool, chosen, brief)
+    return looked_at(pool, pool.candidates[chosen.number], fixed=True)
+
+
+def _nearest_given(pool: Pool, first: Candidate, asked: list[Candidate]) -> Candidate:
+    """Of the poses that the scans cannot choose between, the nearest to the pose as given."""
+    pair = pool.pair
+    tied = [c for c in contenders(pool, first) if (c.asked if asked else _as_good(c, first, TIE))]
+    nearest = min([first, *tied], key=lambda each: pair.gap(each.pose, pool.given))
+    # A pose from nowhere near has no claim to a tie.
+    return nearest if pair.gap(nearest.pose, pool.given) < pair.wide * pair.voxel else first
+
+
+def _as_good(candidate: Candidate, other: Candidate, share: float) -> bool:
+    """Whether it fits as cleanly as `other`, over at least `share` of its area.
+
+    More overlap proves little: a staircase overlaps itself most where it is wrong.
+    """
+    own, best = candidate.fit, other.fit
+    clean = 1 - own.agreement <= min(2 * (1 - best.agreement) + 0.02, 1.1 - best.agreement)
+    return clean and own.voxels >= share * best.voxels and own.score >= share * best.score
 
 
 def _held(pool: Pool, first: Candidate, asked: list[Candidate]) -> Candidate:
@@ -101,19 +136,18 @@ def _held(pool: Pool, first: Candidate, asked: list[Candidate]) -> Candidate:
         each
         for each in asked or pool.candidates
         if each.from_given
-        and free_count(each.overlap, pair.dim)
-        and ties(each, first, STAYS)
+        and free_count(each.fit, pair.dim)
+        and _as_good(each, first, STAYS)
         and pair.gap(each.pose, each.start) < pair.wide * pair.voxel
     )
     chosen = next(stayed, first)
     if not chosen.from_given and not asked:  # A searched pose has no place to keep.
         return _finished(pair, chosen)
-    twists = np.ascontiguousarray(chosen.overlap.motions[:, free_count(chosen.overlap, pair.dim) :])
+    twists = np.ascontiguousarray(chosen.overlap.motions[:, free_count(chosen.fit, pair.dim) :])
     earlier = [each for each in chosen.history if each.stage == "matcher"]
     history = (*earlier, *settle(pair, chosen.start, chosen.reach, twists))
     return _finished(pair, replace(chosen, history=history), twists)
 
 
 def _finished(pair: ScanPair, candidate: Candidate, twists: np.ndarray | None = None) -> Candidate:
-    moved = replace(candidate, history=(*candidate.history, *finish(pair, candidate.pose, twists)))
-    return replace(moved, overlap=measure_overlap(pair, moved.pose, FINAL_SAMPLE))
+    return advanced(pair, candidate, finish(pair, candidate.pose, twists), Care.CONVERGED)

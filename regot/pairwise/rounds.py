@@ -1,14 +1,17 @@
 """The search, as a table of proposers in rounds of rising cost. Easy pairs stop after one."""
 
 import logging
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
 
-from regot.judge.rules import backing, confidence, decide, is_whole
+from regot.engine.motions import Motion
+from regot.judge.evidence import Evidence
+from regot.judge.rules import AGREEING, TOUCHING, confidence, decide, is_solid
 from regot.judge.verdict import Verdict
 from regot.matchers import Sliced
-from regot.pairwise.assess import evidence_for
 from regot.pairwise.candidates import Pool
-from regot.pairwise.rank import leader
+from regot.pairwise.challenge import challenged, widened
+from regot.pairwise.rank import evidence_for, leader
 from regot.prepare.level import OCTAVE
 from regot.propose.axes import ByAxes
 from regot.propose.base import Brief, Proposer
@@ -20,51 +23,57 @@ from regot.propose.votes import ByVotes
 log = logging.getLogger("regot")
 
 
-class Round(NamedTuple):
-    """Few rivals flatter a leader, so to end the search early takes more than to be called ok."""
+SURE = 1.6  # The confidence that ends the search early: few trials flatter a leader.
+HOPELESS = 0.7  # With less, a leader is not worth challenging before the last round.
 
-    proposers: tuple[Proposer, ...]
-    sure: float = 2.0  # The confidence that ends it,
-    backed: float = 0.04  # with, in 3-D, this share of the feature matches times the agreement.
-
-
-ROUNDS = {  # By dimension.
+ROUNDS: dict[int, tuple[tuple[Proposer, ...], ...]] = {  # By dimension.
     2: (
-        Round((ByVotes(OCTAVE, 150, 6), ByAxes()), sure=4.0),
-        Round((ByVotes(0, 300, 15), RoughlyGiven(), ByMatcher(Sliced()))),
-        Round((ByVotes(0, 600, 18),)),
+        (ByVotes(OCTAVE, 150, 6), ByAxes()),
+        (ByVotes(0, 300, 15), RoughlyGiven(), ByMatcher(Sliced())),
+        (ByVotes(0, 600, 18),),
     ),
     3: (
-        Round((COARSE_FEATURES, ByAxes()), sure=4.0, backed=0.1),
-        Round((MEDIUM_FEATURES, RoughlyGiven(), ByMatcher(Sliced()))),
-        Round((FINE_FEATURES,)),
+        (COARSE_FEATURES, ByAxes()),
+        (MEDIUM_FEATURES, RoughlyGiven(), ByMatcher(Sliced())),
+        (FINE_FEATURES,),
     ),
 }
 
 
 def search(pool: Pool, brief: Brief) -> Pool:
     """Spend more only while the answer is in doubt."""
-    for number, plan in enumerate(ROUNDS[pool.pair.dim]):
-        log.info("Searching for the pose, round %d", number + 1)
-        pool = played(pool, plan, brief)
-        if _is_decided(pool, plan, number):
+    rounds = ROUNDS[pool.pair.dim]
+    for number, proposers in enumerate(rounds, 1):
+        log.info("Searching for the pose, round %d", number)
+        pool = played(pool, proposers, brief)
+        evidence = evidence_for(pool, first := leader(pool))
+        promising = confidence(evidence) >= HOPELESS or is_solid(first.fit, pool.pair.dim)
+        if promising or number == len(rounds):
+            pool = challenged(pool, brief)
+            if decide(evidence_for(pool, leader(pool))).verdict == Verdict.AMBIGUOUS:
+                pool = widened(pool, brief)
+            evidence = evidence_for(pool, leader(pool))
+        verdict = decide(evidence).verdict
+        if verdict == Verdict.OK and confidence(evidence) >= SURE:
+            break
+        if number > 1 and verdict != Verdict.FAILED and _is_plain(evidence):
             break
     return pool
 
 
-def played(pool: Pool, plan: Round, brief: Brief) -> Pool:
-    for proposer in plan.proposers:
-        for proposal in proposer.propose(pool.pair, brief):
+def _is_plain(evidence: Evidence) -> bool:
+    """Whether so much fits that no better pose can have been missed."""
+    fit = evidence.fit
+    return fit is not None and fit.share >= TOUCHING and fit.agreement >= AGREEING
+
+
+def played(pool: Pool, proposers: Sequence[Proposer], brief: Brief) -> Pool:
+    pair = pool.pair
+    if pool.held.lock:  # Proposers know families of poses, not what may follow a given one.
+        pair = replace(
+            pair, motion=Motion("similarity" if pair.motion.scales else "rigid", pair.dim)
+        )
+    for proposer in proposers:
+        for proposal in proposer.propose(pair, brief):
             pool = pool.with_proposal(proposal)
     return pool
-
-
-def _is_decided(pool: Pool, plan: Round, number: int) -> bool:
-    evidence = evidence_for(pool, leader(pool))
-    own, verdict = evidence.standing, decide(evidence).verdict
-    assert own is not None
-    if number and verdict in (Verdict.AMBIGUOUS, Verdict.DEGENERATE):
-        return True
-    if own.dim == 3 and backing(own) * own.overlap.agreement < plan.backed and not is_whole(own):
-        return False
-    return verdict == Verdict.OK and confidence(own) >= plan.sure

@@ -4,16 +4,15 @@ import numpy as np
 
 from regot.geometry.poses import scale_of
 from regot.judge.rules import confidence
-from regot.pairwise.assess import standing
 from regot.pairwise.candidates import Pool
-from regot.pairwise.rank import leader, merit
+from regot.pairwise.rank import evidence_for, leader
 from regot.pairwise.rounds import ROUNDS, played
 from regot.prepare.pair import ScanPair
 from regot.propose.base import Brief
 
 STEP = 2**0.25  # Features and consensus bear half of this.
 RUNGS = 9  # Either way from the ratio of the clouds' sizes, which partial overlap biases.
-FOUND = 12.0  # The confidence that ends the search.
+FOUND = 2.5  # The confidence that ends the search.
 
 
 def find_scale(pair: ScanPair, rng: np.random.Generator) -> tuple[float, np.ndarray]:
@@ -29,9 +28,11 @@ def find_scale(pair: ScanPair, rng: np.random.Generator) -> tuple[float, np.ndar
         pool = played(pool, ROUNDS[pair.dim][0], Brief(pool.given, False, rng))
         best = leader(pool)
         # Shares of the smaller scan would favour a source shrunk onto some flat patch.
-        worth = merit(best) * best.overlap.voxels
+        worth = max(best.fit.score, 0) * best.fit.voxels
         found.append((worth, scaled.frames.outward(best.pose)))
-        if confidence(standing(pool, best)) >= FOUND and worth >= max(each[0] for each in found):
+        if confidence(evidence_for(pool, best)) >= FOUND and worth >= max(
+            each[0] for each in found
+        ):
             break
     transform = max(found, key=lambda each: each[0])[1]
     return scale_of(transform), transform

@@ -15,7 +15,11 @@ ROUNDNESS = 0.02  # Of generalised ICP: enough for a noisy scan to have a say.
 
 
 def settle(
-    pair: ScanPair, pose: np.ndarray, reach: float, twists: np.ndarray | None = None
+    pair: ScanPair,
+    pose: np.ndarray,
+    reach: float,
+    twists: np.ndarray | None = None,
+    motion: Motion | None = None,
 ) -> list[Iteration]:
     """A quick fit of a pose that may be `reach` voxels off, by the motions `twists` if given."""
     source, target = pair.judged
@@ -24,10 +28,24 @@ def settle(
         stages.append(Stage("coarse", 5, 0.1 * voxel, 1.5 * reach * voxel, "tukey", reach * voxel))
         reach /= 2
     stages.append(Stage("coarse", 8, 0.03 * voxel, 3 * voxel, "tukey", voxel))
-    twists = pair.motion.twists if twists is None else twists
-    sample = source.sample(TRIAL_POINTS * min(8, max(1, len(source) // len(target))))
+    motion = motion or pair.motion
+    twists = motion.twists if twists is None else twists
+    sample = pair.surfaces[0].telling(TRIAL_POINTS * min(8, max(1, len(source) // len(target))))
     term = ToSurface(target.cloud, target.normals, sample.normals, ROUNDNESS, target.weights)
-    return fit_surfaces(sample, term, twists, stages, pose, pair.motion)
+    return fit_surfaces(sample, term, twists, stages, pose, motion)
+
+
+def converge(pair: ScanPair, pose: np.ndarray, constraint: float) -> list[Iteration]:
+    """Carry a settled pose to the bottom of its basin, so that it can be compared closely.
+
+    Along a motion whose `constraint` is under the roundness, the round part would hold it back.
+    """
+    (source, target), voxel = pair.surfaces, pair.voxel
+    sample, fixed = source.telling(2 * TRIAL_POINTS), target.level
+    roundness = min(max(constraint / 4, 1e-6), ROUNDNESS)
+    term = ToSurface(fixed.cloud, fixed.normals, sample.normals, roundness, fixed.weights)
+    stage = Stage("coarse", 20, 0.01 * voxel, 3 * voxel, "tukey", voxel)
+    return fit_surfaces(sample, term, pair.motion.twists, [stage], pose, pair.motion)
 
 
 def fit_surfaces(

@@ -9,10 +9,10 @@ from regot.geometry.cloud import Cloud
 from regot.geometry.kdtree import NearestTracker, order_of
 from regot.geometry.normals import Patches, patches_of
 from regot.prepare.attributes import Attributes
-from regot.prepare.sight import Sight
+from regot.prepare.sweep import Sweep
 
 OCTAVE = 4  # Voxel sizes lie on a ladder with this many steps to a doubling, so levels are reused.
-NEIGHBOURS = {2: 7, 3: 16}  # For a level's normals, by dimension.
+NEIGHBOURS = {2: 6, 3: 16}  # For a level's normals, by dimension.
 CURVE = 0.2  # A filled area's neighbourhoods are about 0.35 as thick as they are wide.
 DENSE = 4.0  # In voxels. The neighbours of a fully scanned surface lie within 2.3.
 
@@ -29,8 +29,9 @@ class Level:
     weights: np.ndarray | None
     voxel: float
     given: np.ndarray | None = None  # The normals of a sample, which is too thin to fit its own.
-    sight: Sight | None = None
+    sweep: Sweep | None = None
     attributes: Attributes = field(default_factory=Attributes)  # Those of one point in each voxel.
+    counts: np.ndarray = field(default_factory=lambda: np.empty(0))  # Of points; not of a sample.
 
     def __len__(self) -> int:
         return len(self.cloud)
@@ -41,11 +42,11 @@ class Level:
 
     @Once
     def normals(self) -> np.ndarray:
-        """(n, 3), facing the sensor if it is known, or else the way that the surface bulges."""
+        """(n, 3), facing a sweep's sensor, or else the way that the surface bulges."""
         if self.given is not None:
             return self.given
         normals = self.patches.normals
-        return self.sight.facing(self.points, normals) if self.sight else normals
+        return self.sweep.facing(self.points, normals) if self.sweep else normals
 
     @Once
     def sound(self) -> np.ndarray:
@@ -65,7 +66,7 @@ class Level:
         weights = None if self.weights is None else self.weights[rows]
         normals = self.normals.take(rows, axis=0)
         cloud = Cloud.adopt(self.points.take(rows, axis=0))
-        return Level(cloud, weights, self.voxel, normals, self.sight, self.attributes.take(rows))
+        return Level(cloud, weights, self.voxel, normals, self.sweep, self.attributes.take(rows))
 
     def lend(self, other: "Level", count: int | None = None) -> "Level":
         """`other`, or `count` of its points, with this level's normals: cheaper than its own."""
@@ -75,7 +76,7 @@ class Level:
             cloud, attributes = Cloud.adopt(other.points[rows]), attributes.take(rows)
             weights = None if weights is None else weights[rows]
         normals = self.normals.take(_nearest_rows(cloud, self.cloud), axis=0)
-        return Level(cloud, weights, other.voxel, normals, self.sight, attributes)
+        return Level(cloud, weights, other.voxel, normals, self.sweep, attributes)
 
     @derived
     def sample(self, count: int) -> "Level":

@@ -14,11 +14,13 @@ from regot.prepare.frames import Frames
 from regot.prepare.level import OCTAVE, Level, voxel_at
 from regot.prepare.points import scan_of, search_scan
 from regot.prepare.scan import Scan
+from regot.prepare.surface import Surface, surface_of
 
 # Voxels in a cloud when poses are judged (the geometric mean of the two), by dimension.
 JUDGED_VOXELS = {2: 1200, 3: 9000}
 NUDGE = 1e-2  # Of the source's size: how far the seed shifts its voxel grid.
 MOST_KEPT = 0.7  # A voxel that keeps more of a cloud's points is finer than the cloud itself.
+SWEEP_NOISES = 4.0  # The finest voxel of a sweep, in deviations of its ranges.
 MOST_VOXELS = 400_000  # In the larger cloud, however small the other.
 
 
@@ -68,6 +70,8 @@ class ScanPair:
             limits = kept(step)
             if self.dim == 2:  # A sweep's far points are sparse but exact: meet the other halfway.
                 limits = [prod(limits) ** 0.5, *kept(step + OCTAVE * 3 // 2)]
+                noise = max(scan.sweep.noise if scan.sweep else 0 for scan in scans)
+                limits.append(SWEEP_NOISES * noise / voxel_at(step))
             mean = prod(counts) ** 0.5
             return max(mean / JUDGED_VOXELS[self.dim], max(counts) / MOST_VOXELS, *limits)
 
@@ -87,12 +91,14 @@ class ScanPair:
         return voxel_at(self.step)
 
     @Once
-    def judged(self) -> list[Level]:
-        """Both scans at the judging voxel, with their normals fitted."""
+    def surfaces(self) -> list[Surface]:
+        """Both scans at the judging voxel."""
         step = self.step
-        levels = parallel_map(lambda scan: scan.level(step), (self.source, self.target))
-        parallel_map(lambda level: level.normals, levels)
-        return levels
+        return parallel_map(lambda scan: surface_of(scan, step), (self.source, self.target))
+
+    @property
+    def judged(self) -> list[Level]:
+        return [surface.level for surface in self.surfaces]
 
     @Once
     def probes(self) -> np.ndarray:
@@ -110,6 +116,11 @@ class ScanPair:
     def wide(self) -> float:
         """The reach, in voxels, for a start of which little is known."""
         return max(8.0, 0.4 * self.radius / self.voxel)
+
+    def places(self, poses: np.ndarray) -> np.ndarray:
+        """For each of a stack of poses, a vector: the distance between two is their `gap`."""
+        moved = self.probes @ poses[:, :-1, :-1].mT + poses[:, None, :-1, -1]
+        return moved.reshape(len(poses), self.probes.size) / len(self.probes) ** 0.5
 
     def gap(self, first: np.ndarray, second: np.ndarray) -> float:
         """The RMS distance between the source under two poses."""

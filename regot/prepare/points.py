@@ -92,11 +92,12 @@ def search_scan(
     """A bounded scan for the search. `nudge` shifts the centre, and the voxel grid with it."""
     points, weights, rows = usable(cloud, weights, MAX_POINTS)
     attributes = Attributes.of(cloud, rows)
+    station = cloud.stations[0].pose[:-1, -1] if len(cloud.stations) == 1 else None
     own = Frame.around(points)
     frame = Frame(own.centre + nudge * own.scale, own.scale)
     inner = frame.inward(points)
     np.clip(inner, -STRAY, STRAY, out=inner)
-    return Scan(frame, Cloud.adopt(inner), weights, surface_in(frame, cloud), attributes)
+    return Scan(frame, Cloud.adopt(inner), weights, surface_in(frame, cloud), attributes, station)
 
 
 # A target's scan depends on nothing else, so many sources share its trees and features.

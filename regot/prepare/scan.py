@@ -10,10 +10,13 @@ from regot.geometry.voxels import Voxels, thin
 from regot.prepare.attributes import Attributes
 from regot.prepare.frames import Frame
 from regot.prepare.level import OCTAVE, Level, voxel_at
-from regot.prepare.sight import Sight, sight_of
+from regot.prepare.sweep import Sweep, sweep_of
 
 SAME = -16 * OCTAVE  # The step at which only copies of a point share a voxel.
 SPARSE = 0.5  # Where thinning would keep more than this share, it only blurs: keep the points.
+
+# Then thin this many steps finer. A sweep is so dense near its sensor that noise would set normals.
+FINER = {2: 2, 3: 4 * OCTAVE}
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +28,7 @@ class Scan:
     weights: np.ndarray | None = None
     mesh: Cloud | None = None
     attributes: Attributes = field(default_factory=Attributes)
+    station: np.ndarray | None = None  # Where its file puts the sensor, in the file's coordinates.
 
     @property
     def surface(self) -> Cloud:
@@ -39,8 +43,8 @@ class Scan:
         return points[np.random.default_rng(seed).choice(len(points), count, replace=False)]
 
     @Once
-    def sight(self) -> Sight | None:
-        return sight_of(self.cloud.points)
+    def sweep(self) -> Sweep | None:
+        return sweep_of(self.cloud.points)
 
     @derived
     def _thinned(self, step: int) -> Voxels:
@@ -61,9 +65,9 @@ class Scan:
     @derived
     def level(self, step: int, thin_always: bool = False) -> Level:
         sparse = not thin_always and self.count(step) > SPARSE * self.distinct
-        points, weights, rows = self._thinned(step - 4 * OCTAVE if sparse else step)
+        points, weights, rows, counts = self._thinned(step - sparse * FINER[self.cloud.dim])
         cloud, attributes = Cloud.adopt(np.array(points)), self.attributes.take(rows)
-        return Level(cloud, weights, voxel_at(step), None, self.sight, attributes)
+        return Level(cloud, weights, voxel_at(step), None, self.sweep, attributes, counts)
 
     @derived
     def flattened(self) -> "Scan | None":

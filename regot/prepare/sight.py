@@ -1,63 +1,20 @@
-"""The free space of a 2-D laser scan: what its beams crossed is empty, whatever a pose claims."""
+"""What a scan's sensor could see. What its beams crossed is empty, whatever a pose claims."""
 
-from typing import NamedTuple
+from typing import Protocol
 
 import numpy as np
 
-BEAMS = 30, 20_000  # Fewer or more points are not one sweep.
-GUESSES, PAIRS = 48, 8
-EVEN = 0.2  # An angular step within this share of the usual one is even.
-MOSTLY = 0.7  # The share of even steps in a sweep; the rest are missing returns.
+OUTSIDE = 0  # Out of view, or of range.
+UNSEEN = 1  # About where a beam ended.
+BEHIND = 2  # Hidden by something nearer.
+OPEN = 3  # In view, but nothing came back from that way: sky, glass or a crop.
+FREE = 4  # Beams passed on every side, and ended well beyond.
 
 
-class Sight(NamedTuple):
-    sensor: np.ndarray
-    bearings: np.ndarray  # Rising, and wrapped around at both ends.
-    free: np.ndarray  # The range that is empty between each bearing and the next.
+class Sight(Protocol):
+    @property
+    def sensor(self) -> np.ndarray:
+        """Its place in the working frame."""
 
-    def facing(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
-        """(n, 3) `normals`, turned to the side from which the points were seen."""
-        away = ((points - self.sensor) * normals[:, :2]).sum(axis=1, keepdims=True) > 0
-        return np.where(away, -normals, normals)
-
-    def passes_through(self, points: np.ndarray, margin: float) -> np.ndarray:
-        """Which points lie where the beams went on for `margin` or more."""
-        x, y = (points - self.sensor).T
-        sector = np.searchsorted(self.bearings, np.arctan2(y, x)) - 1
-        return 1.03 * np.hypot(x, y) + margin < self.free[sector]
-
-
-def sight_of(points: np.ndarray) -> Sight | None:
-    """Find the sensor of a sweep stored in beam order, in any frame. `None` if it is not one."""
-    if points.shape[1] != 2 or not BEAMS[0] <= len(points) <= BEAMS[1]:
-        return None
-    # Successive points a, b subtend one angle δ at the sensor v: (a−v)×(b−v) = tan δ (a−v)·(b−v),
-    # which is linear in v, tan δ, v tan δ and |v|² tan δ.
-    a, b = points[:-1], points[1:]
-    cross, step = a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0], b - a
-    terms = np.column_stack([step[:, 1], -step[:, 0], (a * b).sum(axis=1), a + b, np.ones(len(a))])
-    picks = np.random.default_rng(0).integers(len(a), size=(GUESSES, PAIRS))
-    guesses = (np.linalg.pinv(terms[picks]) @ cross[picks, None])[:, :2, 0]
-    errors, steps = _unevenness(points, guesses)
-    best = errors.clip(max=EVEN).mean(axis=1).argmin()
-    if (errors[best] < EVEN).mean() < MOSTLY or steps[best] * len(points) < 0.5:
-        return None
-    x, y = (points - guesses[best]).T
-    bearings, ranges = np.arctan2(y, x), np.hypot(x, y)
-    order = np.argsort(bearings)
-    bearings = np.concatenate(
-        [bearings[order[-1:]] - 2 * np.pi, bearings[order], bearings[order[:1]] + 2 * np.pi]
-    )
-    ranges = ranges[order].take(np.arange(-2, len(points) + 2), mode="wrap")
-    free = np.lib.stride_tricks.sliding_window_view(ranges, 4).min(
-        axis=1
-    )  # Grazing beams blur edges.
-    return Sight(guesses[best], bearings, np.where(np.diff(bearings) < 2.5 * steps[best], free, 0))
-
-
-def _unevenness(points: np.ndarray, sensors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From each sensor, every angular step's relative error, and the size of the usual step."""
-    rays = (points - sensors[:, None]) @ [1, 1j]
-    angles = np.angle(rays[:, 1:] * rays[:, :-1].conj())
-    usual = np.median(angles, axis=1, keepdims=True)
-    return np.abs(angles - usual) / np.abs(usual).clip(1e-12), np.abs(usual[:, 0])
+    def view(self, points: np.ndarray, margin: float) -> np.ndarray:
+        """Which of the five each point is, with `margin` for the error of a range."""

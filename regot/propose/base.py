@@ -5,7 +5,19 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from regot.judge.contact import Contact
+from regot.judge.overlap import Overlap
 from regot.prepare.pair import ScanPair
+
+
+class Leader(NamedTuple):
+    """The best pose so far, for proposers that look for its rivals."""
+
+    pose: np.ndarray
+    contacts: tuple[Contact, Contact]
+    overlap: Overlap
+    twin: np.ndarray | None  # Another pose that fits nearly as well.
+    telling: np.ndarray | None  # The rows of the source that tell the two apart.
 
 
 class Brief(NamedTuple):
@@ -14,14 +26,7 @@ class Brief(NamedTuple):
     given: np.ndarray  # The pose as given.
     mirrors: bool  # Whether mirrored poses are wanted too, for comparison.
     rng: np.random.Generator
-
-
-class FeatureMatches(NamedTuple):
-    """Places that look alike. A pose explains those that it brings within `reach`."""
-
-    source: np.ndarray
-    target: np.ndarray
-    reach: float
+    leader: Leader | None = None
 
 
 class Proposal(NamedTuple):
@@ -29,7 +34,6 @@ class Proposal(NamedTuple):
     trials: int  # How many new ones to try.
     reach: float  # How far off each may be, in judging voxels.
     apart: float | None = None  # One that is nearer than this to a known pose is not new.
-    matches: FeatureMatches | None = None
     given: bool = False  # Whether it is the pose as given.
 
     @classmethod

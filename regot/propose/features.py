@@ -7,8 +7,8 @@ import numpy as np
 from regot.compute.threads import parallel_map
 from regot.prepare.level import voxel_at
 from regot.prepare.pair import ScanPair
-from regot.propose.base import Brief, FeatureMatches, Proposal
-from regot.propose.consensus import INLIER, consensus_poses
+from regot.propose.base import Brief, Proposal
+from regot.propose.consensus import consensus_poses
 from regot.propose.descriptors import RADIUS, features_of
 from regot.propose.pairing import transport_matches, whitened
 from regot.propose.screening import promise
@@ -55,8 +55,7 @@ class ByFeatures:
             poses = poses[np.argsort(-scores, kind="stable")]
             if mirrored:
                 return Proposal.of(pair, poses @ MIRROR, self.trials // 3, voxel)
-            matches = FeatureMatches(x[:, :3], y[:, :3], INLIER * voxel)
-            return Proposal.of(pair, poses, self.trials, voxel)._replace(matches=matches)
+            return Proposal.of(pair, poses, self.trials, voxel)
 
         return parallel_map(side, (False, True) if brief.mirrors and self.mirrors else (False,))
 

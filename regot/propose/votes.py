@@ -9,6 +9,7 @@ from regot.compute.threads import in_chunks
 from regot.engine.motions import Motion
 from regot.prepare.level import Level, evenly
 from regot.prepare.pair import ScanPair
+from regot.prepare.sight import FREE
 from regot.propose.base import Brief, Proposal
 
 PEAKS = 8  # Shifts kept at each turn: a corridor offers several.
@@ -58,7 +59,7 @@ def voted_poses(source: Level, target: Level, motion: Motion, mirrored: bool) ->
         read_only(x),
         read_only(y),
         weights,
-        bool(source.sight and target.sight),
+        bool(source.sweep and target.sweep),
         peaks,
     )
     angles = np.repeat(2 * np.pi * np.arange(turns) / turns, PEAKS)
@@ -74,11 +75,11 @@ def voted_poses(source: Level, target: Level, motion: Motion, mirrored: bool) ->
 
 def _hollow(own: Level, other: Level, poses: np.ndarray) -> np.ndarray:
     """Under each pose, the share of one scan that lies in the other's free space."""
-    if not other.sight:
+    if not other.sweep:
         return np.zeros(len(poses))
     probes = evenly(own.points, PROBES)
     moved = (probes @ poses[:, :2, :2].mT + poses[:, None, :2, 2]).reshape(-1, 2)
-    return other.sight.passes_through(moved, 3 * own.voxel).reshape(len(poses), -1).mean(axis=1)
+    return (other.sweep.view(moved, 3 * own.voxel) == FREE).reshape(len(poses), -1).mean(axis=1)
 
 
 @kernel

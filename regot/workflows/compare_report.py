@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 
 from regot.errors import RegotError
-from regot.workflows.runs import ALIGN, BARE
+from regot.workflows.accuracy import degrees_between
+from regot.workflows.jobs import Record
+from regot.workflows.runs import ALIGN, BARE, Run
 from regot.workflows.scores import ANGLE_STEP, Score, Share, Tally
 
 PICTURES = 6  # Each takes one of a browser's few WebGL contexts.
 PICTURE_POINTS = 3000
+SAME_TURN = 5  # Degrees that a picture would not show.
 COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#1c2430", "#e69f00", "#56b4e9", "#8a5a2b"
 SYMBOLS = "circle", "square", "diamond", "triangle-up", "x", "star", "cross"
 AXES = {
@@ -102,14 +105,29 @@ def _tick(axis: str, at: Any) -> str:
 def _worst_cases(tally: Tally) -> Iterator[dict[str, Any]]:
     from regot.visual.figures import overlay
 
-    for _, run, record in sorted(tally.worst.values(), key=lambda w: -w[0])[:PICTURES]:
+    # Matchers that share a finish often end on one pose, which is one case.
+    cases: list[tuple[Run, Record, list[str]]] = []
+    for _, run, record in sorted(tally.worst.values(), key=lambda w: -w[0]):
+        same = (each for each in cases if _alike(run, record, *each[:2]))
+        if (case := next(same, None)) is None:
+            cases.append(case := (run, record, []))
+        case[2].append(run.entrant.label)
+    for run, record, matchers in cases[:PICTURES]:
         try:
             source, target = run.trial.problem()[:2]
             picture = overlay(source, target, np.array(record["transform"]), PICTURE_POINTS)
         except RegotError:  # The workers may see files that this machine does not.
             picture = None
-        yield {
-            "trial": run.trial,
-            "matcher": run.entrant.label,
-            "picture": picture,
-        } | record
+        yield record | {"trial": run.trial, "matchers": matchers, "picture": picture}
+
+
+def _alike(run: Run, record: Record, other_run: Run, other: Record) -> bool:
+    """Whether two runs are of one trial, and would give one picture and one caption."""
+    one, two = (
+        (each.subject.name, each.number, each.setting) for each in (run.trial, other_run.trial)
+    )
+    if one != two or (record["right"], record["verdict"]) != (other["right"], other["verdict"]):
+        return False
+    turn = degrees_between(np.array(record["transform"]), np.array(other["transform"]))
+    near = abs(record["pose_error"] - other["pose_error"]) < record["tolerance"]
+    return record["right"] or (near and turn < SAME_TURN)

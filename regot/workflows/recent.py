@@ -16,11 +16,12 @@ _lock = Lock()
 
 def read(*paths: str, columns: str | None = None) -> list[Cloud]:
     """The clouds in `paths`. An unchanged file gives the same object as before, if it is kept."""
-    keys = [(path, columns, stamp(path)) for path in paths]
+    named = io.columns_for(paths, columns)
+    keys = [(path, own, stamp(path)) for path, own in zip(paths, named, strict=True)]
     _make_room(keys)
     clouds = []
     for path, key in zip(paths, keys, strict=True):
-        cloud = _clouds.get(key) or io.read(path, columns)
+        cloud = _clouds.get(key) or io.read(path, key[1])
         with _lock:
             _clouds.pop(key, None)
             _clouds[key] = cloud

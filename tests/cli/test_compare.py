@@ -17,7 +17,7 @@ def test_a_sweep_prints_a_table_and_draws_its_report(tmp_path, cli, open_page, d
     assert page.locator("#scores tbody tr").count() == 3
     assert page.get_by_text("success against noise").count() == 2
     assert page.get_by_text("success against the starting angle").count() == 2
-    assert page.locator("#worst .plotly-graph-div").count() == 2
+    assert page.locator("#worst .plotly-graph-div").count() == 1  # Both end on one pose.
     assert "<b>horn.obj" in page.locator("#worst .note").first.inner_text()
 
 

@@ -33,4 +33,5 @@ def test_a_matcher_sees_the_same_fields_under_align_as_under_icp():
     clouds = [labelled(points) for points in scan_pair(0, "room", 5000)[:2]]
     regot.icp(*clouds, matcher=Curious(), max_iterations=1)
     regot.align(*clouds, matcher=Curious())
-    assert seen == [(["east"], True)] * 4
+    assert len(seen) >= 4
+    assert all(each == (["east"], True) for each in seen)

@@ -92,14 +92,7 @@ def test_a_symmetric_part_is_ambiguous_and_both_poses_fit():
 
 @pytest.mark.parametrize("teeth", [3, 7])
 def test_a_nearly_aligned_gear_stays_put(teeth):
-    def gear(rng):
-        points = shapes.sphere(rng, 15_000)
-        lobes = 1 + 0.2 * np.cos(teeth * np.arctan2(points[:, 1], points[:, 0])) * (
-            1 - points[:, 2] ** 2
-        )
-        return points * np.column_stack([lobes, lobes, 0.4 + 0.2 * (points[:, 2] > 0)])
-
-    source, target = noisy_pair(gear, 0.001)
+    source, target = noisy_pair(lambda rng: shapes.gear(rng, teeth), 0.001)
     nudge = turn(3, -2, 6, shift=0.03)
     result = regot.align(move(source, nudge), target)
     assert result.verdict == "ambiguous"

@@ -1,0 +1,90 @@
+"""Try to unseat the leader: seek its rivals on purpose, and look closely at any that contend."""
+
+from dataclasses import replace
+
+from regot.judge.rules import TWIN, free_count, weak_count
+from regot.judge.witnesses import witness_rows
+from regot.pairwise.candidates import Candidate, Care, Pool, advanced
+from regot.pairwise.rank import contenders, leader, rivals, was_challenged
+from regot.pairwise.settle import converge
+from regot.propose.base import Brief, Leader
+from regot.propose.repeats import ByRepeats
+
+MOST_LEADERS = 5  # That are challenged in one go. Each is about a bay nearer the truth.
+MOST_LOOKS = 30
+
+
+def challenged(pool: Pool, brief: Brief) -> Pool:
+    first = leader(pool)
+    for _ in range(MOST_LEADERS):
+        # Where a motion is free, there is no end of rivals; one try shows if anything pins it.
+        if free_count(first.fit, pool.pair.dim) and any(c.challenged for c in pool.candidates):
+            return looked_at(pool, first)[0]
+        if not was_challenged(pool, first):
+            pool = with_rivals(pool, first, brief)
+            first = leader(pool)
+        if was_challenged(pool, first):
+            pool, first = looked_at(pool, first)
+            if was_challenged(pool, first):
+                break
+    return pool
+
+
+def widened(pool: Pool, brief: Brief) -> Pool:
+    """Where rivals contend, the truth may lie a bay beyond one of them, and not the leader."""
+    untried = (c for c in contenders(pool, leader(pool)) if not was_challenged(pool, c))
+    rival = min(untried, key=lambda each: each.fit.contradicted, default=None)
+    return pool if rival is None else challenged(with_rivals(pool, rival, brief), brief)
+
+
+def with_rivals(pool: Pool, first: Candidate, brief: Brief) -> Pool:
+    """Those of its whole surface; then, if details decide, those of the details."""
+    pool = pool.with_candidates(replace(first, challenged=True))
+    telling = None
+    for again in (False, True):
+        twins = rivals(pool, first, TWIN * first.fit.score)
+        if again:
+            if not twins or leader(pool).number != first.number:
+                break
+            telling = witness_rows(pool.pair.surfaces[0], first.contacts[0], twins[0].contacts[0])
+        twin = twins[0].pose if twins else None
+        brief = brief._replace(
+            leader=Leader(first.pose, first.contacts, first.overlap, twin, telling)
+        )
+        for proposal in ByRepeats().propose(pool.pair, brief):
+            pool = pool.with_proposal(proposal)
+    return pool
+
+
+def looked_at(pool: Pool, judged: Candidate, fixed: bool = False) -> tuple[Pool, Candidate]:
+    """Spend care on contenders until one withstands it, or none is left. Most run into the leader
+    or are refuted. Returns the leader then, or `judged` if that is `fixed`."""
+    pair = pool.pair
+    for _ in range(MOST_LOOKS):
+        if free_count(judged.fit, pair.dim) and not judged.care:
+            pool = _with_weak_motions_fitted(pool, judged)
+            judged = pool.candidates[judged.number] if fixed else leader(pool)
+        if free_count(judged.fit, pair.dim) or not (others := contenders(pool, judged)):
+            break
+        # The pose as given comes first: it may lie in a basin too shallow for the search to see.
+        rival = max(others, key=lambda each: (each.from_given and not each.care, each.fit.score))
+        if (care := min(judged.care, rival.care)) == Care.EXAMINED:
+            break
+        for each in (judged, rival):
+            if each.care == care:
+                steps = [] if care else converge(pair, each.pose, each.fit.constraints[0])
+                pool = pool.with_candidates(advanced(pair, each, steps, Care(care + 1)))
+        judged = pool.candidates[judged.number] if fixed else leader(pool)
+    return pool, judged
+
+
+def _with_weak_motions_fitted(pool: Pool, judged: Candidate) -> Pool:
+    """What seems free may be held by gentle relief, or by a small feature. If it is free after all,
+    the fit has only wandered, which a pose that was given must not."""
+    pair = pool.pair
+    starts = {each.number: each for each in (judged, pool.candidates[0]) if not each.care}
+    for each in starts.values():
+        fitted = advanced(pair, each, converge(pair, each.pose, 0), Care.CONVERGED)
+        if not (weak_count(fitted.fit) and (each.from_given or each.asked)):
+            pool = pool.with_candidates(fitted)
+    return pool

@@ -1,0 +1,185 @@
+"""Simulated scenes that invite a wrong pose: they repeat, are nearly symmetric, or have two bodies.
+
+source, target, truth = deceptive_pair(seed=3, kind="tunnel")
+
+Each builder returns the solids at the first scan and at the second, and the two stations.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from simulate import BALL, BOX, CYLINDER, KINDS, Kind, Scene, Solid, pose, rotation, scan
+
+Rng = np.random.Generator
+FLOOR = Solid(BOX, [0, 0, -1], [300, 300, 1])
+STATION = replace(KINDS["room"], azimuth=180, elevation=(-45, 50), reach=22)
+VEHICLE = KINDS["street"]
+CAMERA = replace(KINDS["object"], azimuth=14, elevation=(-14, 14), noise=0.0001)
+LASER = replace(KINDS["floorplan"], azimuth=180, reach=15)
+
+
+class Setting(NamedTuple):
+    before: list[Solid]
+    after: list[Solid]
+    stations: list[np.ndarray]
+    related: bool = True  # Whether the two scans are of one place.
+
+
+def _parcels(rng: Rng, count: int, low: list[float], high: list[float]) -> list[Solid]:
+    """Things of no pattern, each centred within a box."""
+    dim = len(low)
+    return [
+        Solid(rng.choice([BOX, BALL]), rng.uniform(low, high), rng.uniform(0.2, 0.45, dim), turn)
+        for turn in rng.uniform(0, np.pi, count)
+    ]
+
+
+def _levelled(rng: Rng, *places: list[float]) -> list[np.ndarray]:
+    dim = len(places[0])
+    return [
+        pose(rotation(rng.uniform(0, 2 * np.pi), dim=dim), rng.normal(place, 0.12))
+        for place in places
+    ]
+
+
+def _views(rng: Rng) -> list[np.ndarray]:
+    """Two cameras that look down at the origin from half a metre."""
+    first = rng.uniform(0, 2 * np.pi)
+    turns = [rotation(yaw, rng.uniform(0.8, 1.2)) for yaw in (first, first + rng.uniform(0.5, 2))]
+    return [pose(turn, -0.5 * turn[:, 0]) for turn in turns]
+
+
+def tunnel(rng: Rng, cabinets: int = 4) -> Setting:
+    """A tube with a floor and, at even steps, a lamp and a bracket."""
+    pitch = rng.uniform(2, 5)
+    solids = [Solid(CYLINDER, [0, 0, 1.2], [3, 3, 200], 0, np.pi / 2), FLOOR]
+    for x in np.arange(-30, 40, pitch):
+        solids += [Solid(BOX, [x, 0, 4], [0.3, 0.6, 0.4]), Solid(BOX, [x, 2.8, 1], [0.2, 0.5, 1])]
+    solids += _parcels(rng, cabinets, [-4, -2.2, 0.3], [10, -1.6, 0.6])
+    return Setting(solids, solids, _levelled(rng, [0, 0, 1.5], [rng.uniform(2, 7), 0.3, 1.5]))
+
+
+def bare_tunnel(rng: Rng) -> Setting:
+    return tunnel(rng, 0)
+
+
+def terraces(rng: Rng) -> Setting:
+    """A long flight of steps between walls, scanned from two of them."""
+    solids = [Solid(BOX, [0, side, 0], [60, 0.2, 60]) for side in (-3, 3)]
+    solids += [Solid(BOX, [0.9 * k, 0, 0.3 * k - 2], [0.45, 3, 2]) for k in range(-30, 36)]
+    for k in rng.integers(-3, 10, 4):
+        solids += _parcels(rng, 1, [0.9 * k, 1, 0.3 * k + 0.2], [0.9 * k, 2.4, 0.3 * k + 0.3])
+    ahead = rng.uniform(1.5, 5)
+    return Setting(solids, solids, _levelled(rng, [0, -1, 1.7], [ahead, -1, 1.7 + ahead / 3]))
+
+
+def orchard(rng: Rng) -> Setting:
+    """Like trees on a grid, with a few missing."""
+    solids = [FLOOR]
+    for x in np.arange(-22, 30, 4.0):
+        for y in np.arange(-22.5, 25, 5.0):
+            if rng.random() < 0.92:
+                solids += [Solid(CYLINDER, [x, y, 1], [0.2, 0.2, 1])]
+                solids += [Solid(BALL, [x, y, 2.8], [1.2, 1.2, 1])]
+    return Setting(solids, solids, _levelled(rng, [0, 0, 1.3], [rng.uniform(3, 9), 0.5, 1.3]))
+
+
+def _classroom(rng: Rng) -> list[Solid]:
+    solids = [Solid(BOX, [0, 0, 1.5], [7, 4.5, 1.5])]
+    for x in np.arange(-5, 5.1, 2):
+        solids += [Solid(BOX, [x, y, 0.38], [0.35, 0.7, 0.38]) for y in (-3, 0, 3)]
+    return solids + _parcels(rng, 5, [-6.3, -4, 0.4], [6.3, 4, 0.9])
+
+
+def classroom(rng: Rng) -> Setting:
+    """A half turn leaves all but the bags alone. Between the scans, two bags come and two go."""
+    solids, spots = _classroom(rng), ([-6, -4, 0.3], [6, 4, 0.5])
+    stations = _levelled(rng, [-2, -1.5, 1.7], [rng.uniform(1, 4), 1.5, 1.7])
+    return Setting(solids + _parcels(rng, 2, *spots), solids + _parcels(rng, 2, *spots), stations)
+
+
+def other_classroom(rng: Rng) -> Setting:
+    """The same furniture, one floor up."""
+    stations = _levelled(rng, [-2, -1.5, 1.7], [rng.uniform(1, 4), 1.5, 1.7])
+    return Setting(_classroom(rng), _classroom(rng), stations, related=False)
+
+
+def rotunda(rng: Rng) -> Setting:
+    """A round hall with a ring of columns, and a few things on its floor."""
+    solids = [Solid(CYLINDER, [0, 0, 2.5], [10, 10, 2.5])]
+    for angle in np.linspace(0, 2 * np.pi, rng.integers(5, 17), endpoint=False):
+        solids += [Solid(BOX, [7 * np.cos(angle), 7 * np.sin(angle), 2.5], [0.4, 0.4, 2.5], angle)]
+    solids += _parcels(rng, 3, [-5, 2.5, 0.3], [5, 5, 0.5])
+    return Setting(solids, solids, _levelled(rng, [-2, 0, 1.6], [2, rng.uniform(-3, 0), 1.6]))
+
+
+def gear(rng: Rng, keys: int = 1) -> Setting:
+    """A toothed wheel with a stud on its face, or with several at even angles."""
+    teeth, solids = 2 * rng.integers(4, 16), [Solid(CYLINDER, [0, 0, 0], [0.07, 0.07, 0.01])]
+    solids += [Solid(CYLINDER, [0, 0, 0.01], [0.02, 0.02, 0.015])]
+    for count, form, radius, half in (
+        (teeth, BOX, 0.072, [0.01, 0.1 / teeth, 0.01]),
+        (keys, CYLINDER, 0.045, [0.005, 0.005, 0.018]),
+    ):
+        for angle in np.linspace(0, 2 * np.pi, count, endpoint=False):
+            solids += [
+                Solid(form, [radius * np.cos(angle), radius * np.sin(angle), 0], half, angle)
+            ]
+    return Setting(solids, solids, _views(rng))
+
+
+def gear_with_two_studs(rng: Rng) -> Setting:
+    return gear(rng, 2)
+
+
+def overtaken(rng: Rng) -> Setting:
+    """A train runs beside the sensor, at a speed of its own; signs and a wall stand still."""
+    solids = [FLOOR, Solid(BOX, [0, -7, 1], [300, 0.2, 1])]
+    solids += [Solid(BOX, [x, -6, 1.5], [0.1, 0.6, 1.5]) for x in rng.uniform(-35, 35, 6)]
+    step, start = rng.uniform(2, 4), rng.uniform(-25, -10)
+
+    def train(x: float) -> list[Solid]:
+        return [Solid(BOX, [x + 11 * k, 5, 2], [4.5, 1.4, 1.7 - 0.2 * k]) for k in range(4)]
+
+    stations = [pose(np.eye(3), np.array([x, 0, 1.8])) for x in (0, step)]
+    later = start + step * rng.uniform(1, 2)
+    return Setting(solids + train(start), solids + train(later), stations)
+
+
+def cells(rng: Rng) -> Setting:
+    """In 2-D, a passage with like rooms on both sides, and some bins."""
+    pitch, solids = rng.uniform(2.5, 4), [Solid(BOX, [0, 0], [100, 4])]
+    for x in np.arange(-24, 30, pitch):
+        for side in (-1, 1):
+            solids += [Solid(BOX, [x, 2.7 * side], [0.08, 1.3])]
+            solids += [Solid(BOX, [x, 1.4 * side], [pitch / 2 - 0.6, 0.08])]
+    solids += _parcels(rng, 3, [-5, 0.9], [9, 1])
+    return Setting(solids, solids, _levelled(rng, [0, -0.4], [rng.uniform(1, 4), -0.4]))
+
+
+DECEPTIVE: dict[str, tuple[Callable[[Rng], Setting], Kind, int]] = {  # With the points of a scan.
+    "tunnel": (tunnel, STATION, 40_000),
+    "bare tunnel": (bare_tunnel, STATION, 40_000),
+    "terraces": (terraces, STATION, 40_000),
+    "orchard": (orchard, STATION, 40_000),
+    "classroom": (classroom, STATION, 40_000),
+    "other classroom": (other_classroom, STATION, 40_000),
+    "rotunda": (rotunda, STATION, 40_000),
+    "gear": (gear, CAMERA, 25_000),
+    "gear with two studs": (gear_with_two_studs, CAMERA, 25_000),
+    "overtaken": (overtaken, VEHICLE, 40_000),
+    "cells": (cells, LASER, 720),
+}
+
+
+def deceptive_pair(seed: int, kind: str) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """Two scans, and the pose that takes the first to the second; `None` if there is none."""
+    (build, sensor, points), rng = DECEPTIVE[kind], np.random.default_rng([seed, 2])
+    before, after, (first, second), related = build(rng)
+    source, target = (
+        scan(Scene(kind, solids), station, points, sensor.noise, rng, sensor)
+        for solids, station in ((before, first), (after, second))
+    )
+    return source, target, np.linalg.inv(second) @ first if related else None

@@ -1,0 +1,143 @@
+"""Each rule, from a table: evidence just inside it, and just outside."""
+
+from dataclasses import replace
+
+import pytest
+
+from regot.engine.motions import Motion
+from regot.judge.evidence import Evidence, Fit, Freed, Rival, Witnesses
+from regot.judge.rules import Finding, decide
+from regot.judge.wording import reason
+
+PART = Fit(
+    facets=20,
+    contradicted=0,
+    voxels=3000,
+    share=0.4,
+    share_of_larger=0.3,
+    close=0.5,
+    clean=0.9,
+    agreement=0.9,
+    support=200,
+    constraints=(0.05,) * 6,
+    residual=0.12,
+    roughness=0.2,
+    relief=0.2,
+    tight=0.3,
+    behind=0,
+)
+CORNER = {"share": 0.2, "agreement": 0.6}
+WHOLE = {"share": 0.8, "share_of_larger": 0.7, "agreement": 0.95}
+GENTLE = {"facets": 1, "relief": 0.8, "tight": 0.9}
+PLANE = {"constraints": (0, 0, 0, 0.3, 0.3, 0.3), "clean": 0.99}
+PATCH, NONE = Witnesses(30, 1.0, certain=1.0), Witnesses()
+
+
+def fit(**changes):
+    return replace(PART, **changes)
+
+
+def rival(against=NONE, backing=NONE, converged=False, **changes):
+    return Rival(fit(**changes), against, backing, converged, gap=4.0)
+
+
+def case(*rivals, dim=3, own=None, **more):
+    return Evidence(dim, fit(**own or {}), rivals, **more)
+
+
+def freed(gap=2.0, scale=1.0, **changes):
+    return Freed(fit(**changes), PART, gap, turn=4.0, shift=0.1, scale=scale)
+
+
+TABLE = {
+    "a good fit": (case(), "FITS"),
+    "no match": (case(matched=False, copies=True), "UNMATCHED"),
+    "nothing near": (case(own={"close": 0}), "APART"),
+    "above 3-D": (Evidence(5, None), "NO_SURFACE"),
+    "copies above 3-D": (Evidence(5, None, copies=True), "COPIES"),
+    "copies of no shape": (case(own={"facets": 0}, copies=True), "COPIES"),
+    "copies of a symmetric shape": (case(rival(), copies=True), "TIED"),
+    "bare points": (Evidence(3, None, bare=True), "SPARSE"),
+    # Chance.
+    "a corner": (case(own=CORNER | {"facets": 1.5}), "CHANCE"),
+    "more than a corner": (case(own=CORNER | {"facets": 1.7}), "FITS"),
+    "a corner in 2-D": (case(dim=2, own=CORNER | {"facets": 0.55}), "CHANCE"),
+    "more than that": (case(dim=2, own=CORNER | {"facets": 0.65}), "FITS"),
+    "a few voxels": (case(own={"voxels": 19}), "CHANCE"),
+    "as much mirrored": (case(own=CORNER | {"facets": 4}, mirror=rival(facets=3.2)), "CHANCE"),
+    "less mirrored": (case(own=CORNER | {"facets": 4}, mirror=rival(facets=2.8)), "FITS"),
+    "a symmetric scene": (case(own={"facets": 7.8}, mirror=rival(facets=20)), "FITS"),
+    "too little of one": (case(own={"facets": 7.4}, mirror=rival(facets=20)), "CHANCE"),
+    "but spotless": (case(own={"facets": 5, "share": 0.6}, mirror=rival(facets=20)), "FITS"),
+    "rivals show chance too": (case(rival(facets=0.7), own=CORNER | {"facets": 1.8}), "CHANCE"),
+    "much contradicted": (case(own={"facets": 5, "contradicted": 2.3}), "CHANCE"),
+    "seen from behind": (case(own={"behind": 0.95}), "CHANCE"),
+    "a plain whole": (case(own=WHOLE | {"facets": 1}), "FITS"),
+    "not in 2-D": (case(dim=2, own=WHOLE | {"facets": 0.5}), "CHANCE"),
+    "gentle ground": (case(own=GENTLE), "FITS"),
+    "bare walls as tight": (case(own=GENTLE | {"relief": 0.5}), "CHANCE"),
+    "loose ground": (case(own=GENTLE | {"tight": 0.6}), "CHANCE"),
+    "no rival was sought": (case(challenged=False), "CHANCE"),
+    # Rivals.
+    "a twin": (case(rival()), "TIED"),
+    "a far repeat": (case(rival(facets=4.2)), "TIED"),
+    "too far": (case(rival(facets=3.8)), "FITS"),
+    "a poor rival": (case(rival(facets=9, contradicted=1.5)), "FITS"),
+    "less poor": (case(rival(facets=10, contradicted=1.8)), "TIED"),
+    "a slide along walls": (case(rival(voxels=2000, support=20, agreement=0.5)), "FITS"),
+    "a slide that covers all": (case(rival(voxels=2500, support=20, agreement=0.5)), "TIED"),
+    "two floors": (case(rival(voxels=2000, **PLANE)), "FITS"),
+    "a patch tells": (case(rival(PATCH)), "TOLD_APART"),
+    "too few points": (case(rival(PATCH._replace(points=5))), "TIED"),
+    "too little of a facet": (case(rival(Witnesses(30, 0.14, certain=0.14))), "TIED"),
+    "from an unproved sensor": (case(rival(PATCH._replace(certain=0))), "TIED"),
+    "which will do for a misfit": (case(rival(Witnesses(30, 1), agreement=0.6)), "TOLD_APART"),
+    "a little came and went": (case(rival(PATCH), own={"contradicted": 0.6}), "TOLD_APART"),
+    "as much as stayed": (case(rival(PATCH), own={"contradicted": 0.7}), "TIED"),
+    "a little tells for it": (case(rival(PATCH, Witnesses(9, 0.3))), "TOLD_APART"),
+    "much does": (case(rival(PATCH, Witnesses(20, 0.6))), "TWO_BODIES"),
+    "posts against the sky": (case(rival(PATCH, Witnesses(missed=0.6))), "TWO_BODIES"),
+    "a looser fit": (case(rival(converged=True, residual=0.37)), "TOLD_APART"),
+    "that was not finished": (case(rival(residual=0.37)), "TIED"),
+    "a patch tells against": (case(rival(backing=PATCH, facets=5)), "REFUTED"),
+    "another fits far better": (case(rival(), own=CORNER | {"facets": 2}), "BEATEN"),
+    "another only overlaps more": (case(rival(facets=60)), "TIED"),
+    "a mirror image": (case(mirror=rival(backing=PATCH, facets=24)), "MIRRORED"),
+    "that only overlaps more": (case(mirror=rival(facets=40)), "FITS"),
+    "or is no better": (case(mirror=rival(backing=PATCH, facets=22)), "FITS"),
+    # Free motions.
+    "a plane": (case(rival(), own=PLANE, off_surface=4.9), "FREE"),
+    "that it lies off": (case(own=PLANE, off_surface=5.1), "OFF_SURFACE"),
+    "a little of a plane": (case(own=PLANE | {"share": 0.1}), "LOOSE"),
+    "a plane with a pin": (case(own=PLANE | {"pinned": 3}), "FITS"),
+    "a weak hold": (case(own=PLANE | {"constraints": (0.003,) * 6}), "FREE"),
+    "on a smooth scan": (case(own=PLANE | {"constraints": (0.003,) * 6, "roughness": 0.1}), "FITS"),
+    # Assumptions.
+    "a tilt fits more": (case(freed=freed(facets=25)), "ASSUMED"),
+    "hardly more": (case(freed=freed(facets=23)), "FITS"),
+    "a tilt fits closer": (case(freed=freed(residual=0.08)), "ASSUMED"),
+    "but is slight": (case(freed=freed(gap=0.2, residual=0.08)), "FITS"),
+    "a scale": (case(freed=freed(scale=1.05, facets=25)), "ASSUMED"),
+    "a scanner's own": (case(freed=freed(scale=1.04, facets=25)), "FITS"),
+    "another unit": (case(own={"facets": 1}, sizes=1 / 9), "SIZES"),
+    "a small part": (case(sizes=1 / 500), "FITS"),
+    "a speck on a face": (case(own=PLANE, sizes=1 / 500), "SIZES"),
+    "within the noise": (case(miss=0.7, noise=0.1, radius=30), "FITS"),
+    "beyond it": (case(miss=0.9, noise=0.1, radius=30), "MISSED"),
+    "beyond the size": (case(miss=0.7, noise=0.1, radius=15), "MISSED"),
+}
+
+
+@pytest.mark.parametrize("name", TABLE)
+def test_the_rules_decide_as_the_table_says(name):
+    evidence, expected = TABLE[name]
+    assert decide(evidence) == Finding[expected]
+
+
+def test_every_finding_is_in_the_table_and_has_a_sentence_of_its_own():
+    sentences = {
+        finding: reason(Finding[finding], evidence, Motion("yaw", 3), ("rotation",))
+        for evidence, finding in TABLE.values()
+    }
+    assert set(sentences) == set(Finding.__members__)
+    assert len(set(sentences.values())) == len(Finding)

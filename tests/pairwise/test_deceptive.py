@@ -1,0 +1,97 @@
+"""Scenes that invite a wrong pose, and assumptions that are false."""
+
+import numpy as np
+import pytest
+import shapes
+from deceptive import deceptive_pair
+from shapes import any_pose, displaced, error, scan_pair, turn
+
+import regot
+from regot.geometry.poses import compose, invert, move
+
+
+@pytest.mark.parametrize("kind", ["tunnel", "classroom", "gear", "overtaken", "cells"])
+def test_small_things_that_both_scans_saw_decide(kind):
+    source, target, truth = deceptive_pair(2, kind)
+    source, truth = displaced(source, truth, any_pose(np.random.default_rng(0), len(truth) - 1))
+    result = regot.align(source, target)
+    assert result.verdict == "ok", result.reason
+    assert error(source, result.transform, truth) < 0.01 * source.std()
+
+
+@pytest.mark.parametrize("kind", ["bare tunnel", "gear with two studs", "other classroom"])
+def test_where_nothing_tells_it_is_ambiguous_even_from_the_truth(kind):
+    source, target, truth = deceptive_pair(1, kind)
+    assert regot.align(source, target).verdict == "ambiguous"
+    if truth is not None:
+        result = regot.align(source, target, init=truth)
+        assert result.verdict == "ambiguous"
+        assert error(source, result.transform, truth) < 0.01 * source.std()
+
+
+def test_a_start_in_the_wrong_bay_is_told_so():
+    source, target, _ = deceptive_pair(2, "classroom")
+    truth = deceptive_pair(2, "classroom")[2]
+    centre = (target.min(axis=0) + target.max(axis=0)) / 2
+    flip = compose(np.diag([-1.0, -1, 1]), 2 * centre * [1, 1, 0])
+    result = regot.align(source, target, init=flip @ truth)
+    assert (result.verdict, "contradict this one" in result.reason) == ("failed", True)
+
+
+@pytest.mark.parametrize(
+    ("fault", "options", "words"),
+    [
+        (turn(3, 0, 0), {"motion": "yaw"}, ["turned by 3", "motion rigid"]),
+        (turn(0, 2, 0), {"motion": "translation"}, ["turned by 2", "motion rigid"]),
+        (turn(0, 0, 0, shift=[0, 0, 0.1]), {"lock": "z"}, ["shifted by 0.", "lock on z"]),
+        (compose(1.07 * np.eye(3)), {}, ["scaled by 0.93", "similarity"]),
+        (compose(1000 * np.eye(3)), {}, ["times larger", "similarity"]),
+    ],
+)
+def test_a_false_assumption_fails_and_is_named(fault, options, words):
+    source, target, truth = scan_pair(0, "room", 20_000, apart=0.3)
+    result = regot.align(move(source, fault @ truth), target, **options)
+    assert result.verdict == "failed"
+    assert all(word in result.reason for word in words), result.reason
+
+
+def test_an_init_that_levels_a_gear_does_not_hide_its_symmetry():
+    rng, level = np.random.default_rng(0), turn(0, 35, 0)
+    source, target = (shapes.gear(rng, 5) for _ in "st")
+    result = regot.align(move(source, invert(level)), target, init=level, motion="yaw")
+    assert result.verdict == "ambiguous"
+    tilt = (result.alternative @ invert(level))[2, :3]
+    np.testing.assert_allclose(tilt, [0, 0, 1], atol=1e-9)
+
+
+def hills(places, height):
+    x, y = places.T
+    waves = np.sin(x / 9 + np.cos(y / 14)) + np.sin(y / 6 + x / 23) * np.cos(x / 13 + 1)
+    return np.column_stack([places, height * waves + height * np.sin(x * y / 900)])
+
+
+def test_gentle_ground_is_not_degenerate():
+    rng, nudge = np.random.default_rng(0), turn(0, 0, 1, shift=[2, -1.5, 0.3])
+    source, target = (rng.normal(hills(rng.random((30_000, 2)) * 200, 0.25), 0.01) for _ in "st")
+    result = regot.align(move(source, nudge), target)
+    assert result.verdict == "ok", result.reason
+    assert error(source, result.transform @ nudge, np.eye(4)) < 0.1
+
+
+def test_a_patch_that_lies_off_the_surface_is_not_degenerate():
+    rng = np.random.default_rng(0)
+    pipe, patch = shapes.pipe(rng, 100_000), shapes.pipe(rng, 100_000)
+    patch = patch[(patch[:, 2] > 0.5) & (np.abs(patch[:, 0]) < 1)]
+    assert regot.align(patch, pipe).verdict == "degenerate"
+    patch[:, 2] += 0.01 * np.sin(6 * patch[:, 0])
+    assert regot.align(patch, pipe).verdict == "failed"
+
+
+def test_a_few_tracks_come_home_but_are_not_vouched_for():
+    rng, nudge = np.random.default_rng(0), turn(0, 0, 0, shift=[3, -2, 1])
+    along = np.arange(10, 190, 1.0)
+    tracks = np.vstack([np.column_stack([x + 0.2 * along, along]) for x in (20, 70, 130)])
+    source = move(rng.normal(hills(tracks, 3), 0.02), nudge)
+    result = regot.align(source, hills(rng.random((100_000, 2)) * 200, 3))
+    assert error(source, result.transform, invert(nudge)) < 0.05
+    assert (result.verdict, "too sparse" in result.reason) == ("failed", True)
