@@ -156,6 +156,11 @@ def confidence(evidence: Evidence) -> float:
     return max(worth(fit) / chance(evidence), float(plain and evidence.dim == 3))
 
 
+def is_overwhelming(fit: Fit, dim: int) -> bool:
+    """Whether it is beyond chance whatever other poses may reach, and little contradicts it."""
+    return worth(fit) >= ANY_CORNER[dim] + MOST_CHANCE[dim] and fit.score >= MOSTLY * fit.facets
+
+
 def is_solid(fit: Fit, dim: int) -> bool:
     """Whether the surfaces do fit, whatever else may fit as well."""
     agreeing = fit.share >= TOUCHING and fit.agreement >= AGREEING

@@ -12,12 +12,14 @@ from regot.judge.contact import Contact
 from regot.judge.evidence import Fit
 from regot.judge.overlap import Overlap, contacts_of, overlap_of
 from regot.judge.pins import with_pins
+from regot.judge.rules import is_overwhelming
 from regot.pairwise.settle import settle
 from regot.prepare.pair import ScanPair
 from regot.propose.base import Proposal
 
 TRIAL_SAMPLE = 1500  # Points of each scan on which a candidate is measured.
 MOST_EXAMINED = 20_000
+FAINT = 0.12  # Of the promise of a proposer's best pose.
 MOST_PROJECTED = 100  # Of a proposal's poses, onto those that a lock allows.
 SOUND_SCALES = 0.6, 1.6  # A fit that leaves this range is collapsing, or exploding.
 
@@ -102,13 +104,25 @@ class Pool:
         return self.with_candidates(replace(tried, from_given=True, asked=asked))
 
     def with_proposal(self, proposal: Proposal) -> "Pool":
-        poses = np.array(proposal.poses).reshape(-1, *self.given.shape)
+        poses, pool = np.array(proposal.poses).reshape(-1, *self.given.shape), self
         if (held := self.held).lock:
             poses = np.array([held.nearest(pose, self.given) for pose in poses[:MOST_PROJECTED]])
-        if proposal.apart is not None and len(poses):
-            poses = self._untried(poses, proposal.trials, proposal.apart)
-        tried = (trial(self.pair, pose, proposal.reach) for pose in poses[: proposal.trials])
-        return self.with_candidates(*(replace(each, from_given=proposal.given) for each in tried))
+        rows = list(range(min(len(poses), proposal.trials)))
+        if proposal.apart is not None and rows:
+            rows = self._untried(poses, proposal.trials, proposal.apart)
+        for row in rows:
+            if pool.overwhelmed and proposal.promise is not None and proposal.promise[row] < FAINT:
+                break
+            tried = trial(self.pair, poses[row], proposal.reach)
+            pool = pool.with_candidates(replace(tried, from_given=proposal.given))
+        return pool
+
+    @property
+    def overwhelmed(self) -> bool:
+        """Whether some pose is so far beyond chance that faint proposals can add nothing."""
+        return any(
+            not c.mirrored and is_overwhelming(c.fit, self.pair.dim) for c in self.candidates
+        )
 
     @property
     def held(self) -> Motion:
@@ -118,7 +132,7 @@ class Pool:
         tilted = np.abs(fixed).max(initial=0) > 1e-9
         return replace(motion, lock=("roll", "pitch")) if tilted and not motion.lock else motion
 
-    def _untried(self, poses: np.ndarray, count: int, apart: float) -> np.ndarray:
+    def _untried(self, poses: np.ndarray, count: int, apart: float) -> list[int]:
         """The first `count` of `poses` that lie `apart` from each other and from any candidate."""
         places, mirrored = self.pair.places(poses), np.linalg.det(poses) < 0
         fresh, chosen = np.ones(len(poses), bool), list[int]()
@@ -132,4 +146,4 @@ class Pool:
         while len(chosen) < count and fresh.any():
             chosen.append(best := int(fresh.argmax()))
             drop_around(places[best], mirrored[best])
-        return poses[chosen]
+        return chosen

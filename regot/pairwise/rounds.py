@@ -74,6 +74,6 @@ def played(pool: Pool, proposers: Sequence[Proposer], brief: Brief) -> Pool:
             pair, motion=Motion("similarity" if pair.motion.scales else "rigid", pair.dim)
         )
     for proposer in proposers:
-        for proposal in proposer.propose(pair, brief):
+        for proposal in proposer.propose(pair, brief._replace(overwhelmed=pool.overwhelmed)):
             pool = pool.with_proposal(proposal)
     return pool

@@ -14,6 +14,7 @@ from regot.prepare.level import OCTAVE, Level
 from regot.prepare.pair import ScanPair
 
 SPARSER = 10  # Times fewer points than the target.
+FEW = 1500  # Voxels. With more, a source has a surface if its normals are sound.
 MOST_PROBES = 5000
 FINER = 4 * OCTAVE  # Than the judging voxel, which the sparse source has made coarse.
 CLOSER = 0.3  # Of the other pose's distance from the surface.
@@ -23,7 +24,9 @@ def fit_as_points(
     pair: ScanPair, start: np.ndarray, other: np.ndarray
 ) -> tuple[list[Iteration], float] | None:
     """Point to plane from `start`, and how near it ends; if that is far nearer than `other` is."""
-    if pair.source.distinct * SPARSER > pair.target.distinct:
+    source = pair.judged[0]
+    has_surface = len(source) > FEW and source.sound.mean() > 0.5
+    if has_surface or pair.source.distinct * SPARSER > pair.target.distinct:
         return None
     if (mesh := pair.target.mesh) is not None:
         term = ToSurface(mesh, face_normals(mesh))

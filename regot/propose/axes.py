@@ -19,6 +19,8 @@ SCREEN_POINTS = 64
 
 class ByAxes:
     def propose(self, pair: ScanPair, brief: Brief) -> list[Proposal]:
+        if brief.overwhelmed:  # Its rivals are then sought on purpose.
+            return []
         error = AXIS_ERROR * pair.voxel
         return [
             Proposal.of(pair, axis_starts(pair, 3, False, MOST_MISFIT), 2, error),

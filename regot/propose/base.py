@@ -26,6 +26,7 @@ class Brief(NamedTuple):
     given: np.ndarray  # The pose as given.
     mirrors: bool  # Whether mirrored poses are wanted too, for comparison.
     rng: np.random.Generator
+    overwhelmed: bool = False  # Whether a pose has been found that is far beyond chance.
     leader: Leader | None = None
 
 
@@ -34,6 +35,8 @@ class Proposal(NamedTuple):
     trials: int  # How many new ones to try.
     reach: float  # How far off each may be, in judging voxels.
     apart: float | None = None  # One that is nearer than this to a known pose is not new.
+    # Of each pose, its support over that of the proposer's best; `None` if it has no such measure.
+    promise: np.ndarray | None = None
     given: bool = False  # Whether it is the pose as given.
 
     @classmethod

@@ -42,7 +42,7 @@ class ByFeatures:
             lambda scan: features_of(scan, step, normals_step, self.radius), scans
         )
 
-        def side(mirrored: bool) -> Proposal:
+        def side(mirrored: bool) -> tuple[np.ndarray, np.ndarray]:
             own = source.mirrored() if mirrored else source
             codes = whitened(own.descriptors, target.descriptors)
             stride = 2 if mirrored else self.stride
@@ -52,12 +52,15 @@ class ByFeatures:
                 x, y, voxel, pair.motion, self.poses // (1 + 2 * mirrored)
             )
             scores = promise(poses, own.points, target.points, codes, voxel) * votes
-            poses = poses[np.argsort(-scores, kind="stable")]
-            if mirrored:
-                return Proposal.of(pair, poses @ MIRROR, self.trials // 3, voxel)
-            return Proposal.of(pair, poses, self.trials, voxel)
+            order = np.argsort(-scores, kind="stable")
+            return (poses[order] @ MIRROR if mirrored else poses[order]), scores[order]
 
-        return parallel_map(side, (False, True) if brief.mirrors and self.mirrors else (False,))
+        sides = parallel_map(side, (False, True) if brief.mirrors and self.mirrors else (False,))
+        best = sides[0][1].max(initial=1e-30)
+        return [
+            Proposal.of(pair, poses, trials, voxel)._replace(promise=scores / best)
+            for (poses, scores), trials in zip(sides, (self.trials, self.trials // 3), strict=False)
+        ]
 
 
 COARSE_FEATURES = ByFeatures(6, 1000, 120, 5)

@@ -23,6 +23,7 @@ PROMISING = 0.25, 0.36
 TRIALS = 10
 FRACTIONS = np.array([1 / 2, 1 / 3, 2 / 3, 1 / 5, 4 / 5])  # Of a turn: most symmetries have one.
 LOOK_ALIKE, FAR_SIDE = 0.6, 0.45  # The leader's share at which to try far sides; theirs, of that.
+TOP = 0.4  # Of a surface: the least that must face one way, for far sides to share enough.
 STRAYS = 0.001  # Of the points, at each end of an extent.
 FEWEST_ODD = 3
 ROUND = 0.06  # A turn that is held less than this may be a symmetry.
@@ -78,6 +79,9 @@ def _from_the_far_side(
     if leader.overlap.fit.share < LOOK_ALIKE or not turns:
         return []
     source, axes = pair.judged[0], _square_axes(pair.surfaces[1], pair.motion.turning)
+    tops = np.abs(evenly(pair.judged[1].normals, 300) @ axes[0]) > 0.95
+    if pair.dim == 3 and tops.mean() < TOP:
+        return []
     axes = axes[np.linalg.norm(axes[:, : pair.dim], axis=1) > 0.5, : pair.dim]
     along = axes @ evenly(pair.target.cloud.points, 20_000).T
     centre = np.quantile(along, [STRAYS, 1 - STRAYS], axis=1).mean(axis=0) @ axes
