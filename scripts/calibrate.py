@@ -3,22 +3,24 @@
     python scripts/calibrate.py [PAIRS.csv] [--scenes N] [--seed N]
 
 It makes simulated pairs and, from a pairs file with truths, real ones. Each is tried whole, cropped
-to less overlap, cut so that none is left, mirrored, and against another scene; all from a random
-pose. It exits with 1 if a wrong pose is called ok.
+to less overlap, cut so that none is left, mirrored, against another scene, and under each other
+motion, both where that is enough and where it is not. Scenes that invite a wrong pose are tried as
+recorded, with both scans moved, and from the truth. It exits with 1 if a wrong pose is called ok.
 """
 
 import argparse
 import csv
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from deceptive import DECEPTIVE, HELD_OUT, deceptive_pair
 from scipy.stats import special_ortho_group
-from simulate import scan_pair
+from simulate import rotation, scan_pair
 
 import regot
 from regot.geometry.poses import compose, invert, move
@@ -35,6 +37,7 @@ class Pair(NamedTuple):
     target: np.ndarray
     truth: np.ndarray | None
     tolerance: float
+    options: Mapping[str, object] = {}  # For `align`.
 
 
 def radius(points: np.ndarray) -> float:
@@ -83,17 +86,64 @@ def cases(pairs: list[Pair], rng: np.random.Generator) -> Iterator[tuple[str, Pa
             yield "unrelated", pair._replace(target=target, truth=None)
 
 
+def moved(pair: Pair, transform: np.ndarray, **options: object) -> Pair:
+    truth = None if pair.truth is None else pair.truth @ invert(transform)
+    return pair._replace(source=move(pair.source, transform), truth=truth, options=options)
+
+
+def anywhere(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    turn = special_ortho_group.rvs(points.shape[1], random_state=rng)
+    return compose(turn, rng.normal(0, radius(points), points.shape[1]))
+
+
+def motions(pair: Pair, rng: np.random.Generator) -> Iterator[tuple[str, Pair]]:
+    """Each motion where it can reach the truth; then a tilt, a turn or a scale that it cannot."""
+    placed, dim = moved(pair, pair.truth), pair.source.shape[1]
+    centre, shift = placed.source.mean(axis=0), rng.normal(0, radius(pair.source), dim)
+    heading, slight = rotation(rng.uniform(0, 2 * np.pi), dim=dim), np.radians(rng.uniform(3, 6))
+    fault = rotation(0, slight) if dim == 3 else rotation(slight, dim=2)
+    for kind, motion, linear in (
+        ("another motion", "yaw", heading),
+        ("another motion", "translation", np.eye(dim)),
+        ("another motion", "similarity", heading * rng.uniform(0.3, 3)),
+        ("a false assumption", "yaw" if dim == 3 else "translation", fault),
+        ("a false assumption", "rigid", heading * rng.uniform(1.06, 1.12)),
+    ):
+        yield kind, moved(placed, compose(linear, centre - linear @ centre + shift), motion=motion)
+
+
+def deceptive(scenes: int, rng: np.random.Generator) -> Iterator[tuple[str, str, Pair]]:
+    for kind in DECEPTIVE:
+        data = "held-out deceptive" if kind in HELD_OUT else "deceptive"
+        for seed in rng.integers(10**6, size=scenes):
+            source, target, truth = deceptive_pair(seed, kind)
+            pair = Pair(f"{kind} {seed}", source, target, truth, TOLERANCE * radius(source))
+            yield data, "as recorded", pair
+            there = anywhere(target, rng)
+            truth_there = None if truth is None else there @ truth
+            both = pair._replace(target=move(target, there), truth=truth_there)
+            yield data, "both moved", moved(both, anywhere(source, rng))
+            if truth is not None:
+                yield data, "from the truth", pair._replace(options={"init": truth})
+
+
+def trials(pairs: list[Pair], rng: np.random.Generator) -> Iterator[tuple[str, Pair]]:
+    for kind, pair in cases(pairs, rng):
+        if min(len(pair.source), len(pair.target)) < FEWEST_POINTS:
+            continue
+        if kind == "whole":
+            yield "as recorded", pair
+            yield from motions(pair, rng)
+        label = {"whole": "from a random pose", "cropped": "cropped"}.get(kind, "with no answer")
+        yield label, moved(pair, anywhere(pair.source, rng))
+
+
 def outcome(pair: Pair, seed: int) -> tuple[bool, bool]:
     """Whether the pose is right, and whether it is called ok."""
-    rng, dim = np.random.default_rng(seed), pair.source.shape[1]
-    pose = compose(
-        special_ortho_group.rvs(dim, random_state=rng), rng.normal(0, radius(pair.source), dim)
-    )
-    source = move(pair.source, pose)
-    result = regot.align(source, pair.target, seed=seed)
+    result = regot.align(pair.source, pair.target, seed=seed, **pair.options)
     if pair.truth is None:
         return False, result.verdict == "ok"
-    gaps = move(source, result.transform) - move(source, pair.truth @ invert(pose))
+    gaps = move(pair.source, result.transform) - move(pair.source, pair.truth)
     return bool((gaps**2).sum(axis=1).mean() <= pair.tolerance**2), result.verdict == "ok"
 
 
@@ -106,17 +156,15 @@ def main() -> int:
     rng = np.random.default_rng(options.seed)
     origins = {"simulated": list(simulated(options.scenes, rng))}
     origins["real"] = list(listed(options.pairs)) if options.pairs else []
-    jobs = [
-        (f"{origin}, {pair.source.shape[1]}-D", kind, pair)
-        for origin, pairs in origins.items()
-        for kind, pair in cases(pairs, rng)
-        if min(len(pair.source), len(pair.target)) >= FEWEST_POINTS
-    ]
+    jobs = [(data, *each) for data, pairs in origins.items() for each in trials(pairs, rng)]
+    jobs += deceptive(options.scenes, rng)
     counts: dict[tuple[str, str], Counter] = defaultdict(Counter)
     with ProcessPoolExecutor(initializer=regot.set_threads, initargs=(1,)) as pool:
         results = pool.map(outcome, [job[2] for job in jobs], rng.integers(10**6, size=len(jobs)))
-        for (data, kind, _), result in zip(jobs, results, strict=True):
-            counts[data, kind if kind in ("whole", "cropped") else "with no answer"][result] += 1
+        for (data, kind, pair), result in zip(jobs, results, strict=True):
+            counts[data, kind][result] += 1
+            if result == (False, True):
+                print(f"Wrong and ok: {pair.scene}, {kind}", file=sys.stderr)
     print("| Data | Pairs | Count | Right | Of those, `ok` | Wrong and `ok` |")
     print("|---|---|--:|--:|--:|--:|")
     for group, count in counts.items():

@@ -159,6 +159,57 @@ def cells(rng: Rng) -> Setting:
     return Setting(solids, solids, _levelled(rng, [0, -0.4], [rng.uniform(1, 4), -0.4]))
 
 
+def viaduct(rng: Rng) -> Setting:
+    """Piers under a deck, with a few boulders."""
+    span, solids = rng.uniform(6, 10), [FLOOR, Solid(BOX, [0, 0, 7], [200, 3, 0.5])]
+    for x in np.arange(-60, 70, span):
+        solids += [Solid(BOX, [x, 0, 3.3], [0.6, 2, 3.3]), Solid(BOX, [x, 0, 6], [1.2, 2.6, 0.5])]
+    solids += _parcels(rng, 5, [-8, -9, 0.2], [18, -6.5, 0.4])
+    return Setting(solids, solids, _levelled(rng, [2, -5, 1.6], [rng.uniform(6, 14), -5, 1.6]))
+
+
+def tanks(rng: Rng) -> Setting:
+    """Like tanks on a hexagonal grid, and a few drums."""
+    solids = [FLOOR]
+    for row in range(-4, 5):
+        places = np.arange(-30, 31, 7.0) + 3.5 * (row % 2)
+        solids += [Solid(CYLINDER, [x, 6.06 * row + 3, 2.5], [1.8, 1.8, 2.5]) for x in places]
+    solids += _parcels(rng, 4, [-6, -0.9, 0.3], [12, -0.8, 0.5])
+    return Setting(solids, solids, _levelled(rng, [0, 0.5, 1.6], [rng.uniform(3, 8), 0.5, 1.6]))
+
+
+def square_plate(rng: Rng) -> Setting:
+    """A post at each corner and a dome, which a quarter turn leaves alone; and one small boss."""
+    solids = [Solid(BOX, [0, 0, 0], [0.06, 0.06, 0.006]), Solid(BALL, [0, 0, 0], [0.025] * 3)]
+    for x, y in ((1, 1), (1, -1), (-1, 1), (-1, -1)):
+        solids += [Solid(CYLINDER, [0.045 * x, 0.045 * y, 0.01], [0.007, 0.007, 0.012])]
+    solids += [Solid(BOX, [0.045, rng.uniform(-0.02, 0.02), 0.006], rng.uniform(0.003, 0.007, 3))]
+    return Setting(solids, solids, _views(rng))
+
+
+def conveyor(rng: Rng) -> Setting:
+    """A camera moves a little while a belt carries its load past a fixed frame."""
+    frame = [Solid(BOX, [0, 0, -0.01], [0.3, 0.3, 0.01])]
+    frame += [Solid(BOX, [x, 0.07, 0], [0.008, 0.008, 0.03]) for x in rng.uniform(-0.1, 0.1, 3)]
+    sizes, places = rng.uniform(0.008, 0.02, (4, 3)), rng.uniform(-0.08, 0.04, (4, 2)) * [1, 0.5]
+
+    def loaded(shift: float) -> list[Solid]:
+        spots = np.column_stack([places[:, 0] + shift, places[:, 1], np.zeros(4)])
+        return frame + [Solid(BOX, spot, size) for spot, size in zip(spots, sizes, strict=True)]
+
+    first = _views(rng)[0]
+    second = pose(first[:3, :3], first[:3, 3] + [rng.uniform(0.01, 0.03), 0, 0])
+    return Setting(loaded(0), loaded(rng.uniform(0.035, 0.06)), [first, second])
+
+
+def pillars(rng: Rng) -> Setting:
+    """In 2-D, a hall too large to see across, with a grid of pillars and some crates."""
+    grid = np.arange(-24, 30, rng.uniform(3.5, 5))
+    solids = [Solid(BOX, [x, y], [0.3, 0.3]) for x in grid for y in grid - grid[5] + 2]
+    solids += _parcels(rng, 5, [-6, 2.8], [10, 8])
+    return Setting(solids, solids, _levelled(rng, [0, 0], [rng.uniform(2, 6), 0]))
+
+
 DECEPTIVE: dict[str, tuple[Callable[[Rng], Setting], Kind, int]] = {  # With the points of a scan.
     "tunnel": (tunnel, STATION, 40_000),
     "bare tunnel": (bare_tunnel, STATION, 40_000),
@@ -171,7 +222,14 @@ DECEPTIVE: dict[str, tuple[Callable[[Rng], Setting], Kind, int]] = {  # With the
     "gear with two studs": (gear_with_two_studs, CAMERA, 25_000),
     "overtaken": (overtaken, VEHICLE, 40_000),
     "cells": (cells, LASER, 720),
+    "viaduct": (viaduct, STATION, 40_000),
+    "tanks": (tanks, STATION, 40_000),
+    "square plate": (square_plate, CAMERA, 25_000),
+    "conveyor": (conveyor, CAMERA, 25_000),
+    "pillars": (pillars, LASER, 360),
 }
+# No rule or threshold was made on these. Keep it so, or move a kind out and add a new one.
+HELD_OUT = "viaduct", "tanks", "square plate", "conveyor", "pillars"
 
 
 def deceptive_pair(seed: int, kind: str) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:

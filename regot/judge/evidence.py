@@ -82,9 +82,10 @@ class Evidence:
     sizes: float = 1.0  # The source's radius over the target's.
     off_surface: float = 0.0  # How far the source lies from the target, in times its own noise.
     miss: float = 0.0  # How far the pose is from the best fit nearby, in the target's unit.
-    voxel: float = 1.0  # In that unit, as are the next two.
+    voxel: float = 1.0  # In that unit, as are the next three.
     radius: float = 1.0  # Of the source.
-    noise: float = 0.0  # The median distance between the surfaces, at the best fit.
+    noise: float = 0.0  # The median distance between the surfaces, at the best fit,
+    distance: float = 0.0  # and at the pose itself.
     bare: bool = False  # Whether the source was fitted as points, having no surface to search by.
     copies: bool = False  # Whether the source's points land on the target's own.
     matched: bool = True  # Whether the loop found any match.

@@ -16,7 +16,8 @@ SPOTLESS = (
     0.02,
     0.55,
 )  # With this share, and this little contradicted, that limit is this much.
-FEWEST_VOXELS = 20  # Any two clouds share this many somewhere.
+FEWEST_VOXELS = 20  # Any two clouds share this many somewhere;
+LEAST_CLEAN = 0.45  # and two bushes many facets, with more in conflict than not.
 WHOLE = 0.7, 0.6, 0.9  # One surface throughout: shares of the smaller and larger, and agreement.
 GENTLE = 0.6, 0.7, 1000  # Ground of few facets that agrees bump for bump: relief, tight and voxels.
 TOUCHING, AGREEING = 0.35, 0.75  # A share and an agreement that are a fit, even of few facets.
@@ -42,6 +43,7 @@ MIRROR_LEAD = 1.15
 # Free motions.
 FREE = 0.004  # A constraint under this is none,
 OF_ROUGHNESS, FLAT = 0.15, 1e-6  # unless it is this much of the squared roughness, plus this.
+FIRM = {2: 0.005, 3: 0.0}  # For ok. The few points of a sweep fake more than its roughness shows.
 IN_PART = {2: 0.5, 3: 0.2}  # A share that two walls or floors have by chance.
 CLEAN, NEARLY, NOISY = 0.95, 0.8, 0.7  # The least `clean` for that; or `close`, with less `clean`.
 ON_SURFACE = 5.0  # Times the source's noise.
@@ -53,7 +55,9 @@ FREED_FACETS, FREED_VOXELS = 0.5, 200  # A gain in fewer facets, or on fewer vox
 # Between these, a scale is the scanner's own error, unless the residual shows otherwise.
 RIGID, SCANNER_SCALE = 1e-6, 0.045
 OTHER_UNIT = 8.0, 200.0  # The ratio of sizes that suggests one; and at which a speck fits anywhere.
-MISS_NOISES, MISS_VOXELS, MISS_RADII = 8, 0.1, 0.036
+# How far such a pose may be from the best fit: this much of a voxel; or this many median residuals,
+# if it has no more than this many times the best fit's; and never more than this much of a radius.
+MISS_VOXELS, MISS_NOISES, MISS_RESIDUAL, MISS_RADII = 0.1, 8, 2.2, 0.036
 
 
 class Finding(Enum):
@@ -90,7 +94,7 @@ def decide(evidence: Evidence) -> Finding:
     if evidence.bare:
         return Finding.SPARSE
     finding = _of_surfaces(evidence)
-    if finding.verdict != Verdict.FAILED and evidence.miss > allowed_miss(evidence):
+    if finding.verdict != Verdict.FAILED and _misses(evidence):
         finding = Finding.MISSED
     if finding.verdict == Verdict.FAILED and evidence.copies:
         return Finding.COPIES
@@ -121,7 +125,7 @@ def _of_surfaces(evidence: Evidence) -> Finding:
         return Finding.TWO_BODIES if both else Finding.TIED
     if tied or not stands_out or not evidence.challenged:
         return Finding.CHANCE
-    if weak_count(fit):
+    if weak_count(fit) or (fit.constraints[0] < FIRM[dim] and not fit.pinned):
         return Finding.LOOSE
     close = any(_is_comparable(fit, rival, dim) for rival in evidence.rivals)
     return Finding.TOLD_APART if close else Finding.FITS
@@ -146,7 +150,7 @@ def chance(evidence: Evidence) -> float:
 def confidence(evidence: Evidence) -> float:
     """How far the pose stands out from chance; from 1 up, it does."""
     fit = evidence.fit
-    if fit is None or fit.voxels < FEWEST_VOXELS:
+    if fit is None or fit.voxels < FEWEST_VOXELS or fit.clean < LEAST_CLEAN:
         return 0.0
     smaller, larger, agreement = WHOLE
     whole = fit.share >= smaller and fit.share_of_larger >= larger and fit.agreement >= agreement
@@ -290,6 +294,8 @@ def gains(freed: Freed) -> bool:
     return freed.gap > FREED_GAP and (more or tighter)
 
 
-def allowed_miss(evidence: Evidence) -> float:
-    slack = max(MISS_NOISES * evidence.noise, MISS_VOXELS * evidence.voxel)
-    return min(slack, MISS_RADII * evidence.radius)
+def _misses(evidence: Evidence) -> bool:
+    miss, noise = evidence.miss, evidence.noise
+    explained = miss <= MISS_NOISES * noise and evidence.distance <= MISS_RESIDUAL * noise
+    slight = miss <= MISS_VOXELS * evidence.voxel
+    return miss > MISS_RADII * evidence.radius or not (slight or explained)

@@ -64,8 +64,8 @@ def _of_surfaces(
         return f"{lies}, too little to fix every motion; scan with more overlap, or give picks"
     if finding == Finding.MISSED:
         return (
-            f"the surfaces fit best {evidence.miss:.3g} from this pose, and their noise explains "
-            f"{rules.allowed_miss(evidence):.3g}; give it to align as the init"
+            f"the surfaces fit best {evidence.miss:.3g} from this pose, at a median distance of "
+            f"{evidence.noise:.2g} against {evidence.distance:.2g}; give it to align as the init"
         )
     if finding == Finding.TWO_BODIES and (rival := rules.contender(evidence)):
         return (

@@ -59,7 +59,8 @@ def assessment_of(pool: Pool, chosen: Candidate, pose: np.ndarray, matched: bool
     if decide(evidence) == Finding.FREE:
         evidence = replace(evidence, off_surface=_off_surface(pair, chosen.pose))
     if decide(evidence).verdict != Verdict.FAILED and (miss := pair.gap(pose, chosen.pose)):
-        evidence = replace(evidence, miss=miss * unit, noise=noise(pair, chosen.pose, True) * unit)
+        best, here = (noise(pair, each, fine=True) * unit for each in (chosen.pose, pose))
+        evidence = replace(evidence, miss=miss * unit, noise=best, distance=here)
     if decide(evidence).verdict == Verdict.FAILED:
         evidence = replace(evidence, copies=same_points(pair.source, pair.target, pose))
 

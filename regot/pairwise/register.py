@@ -7,7 +7,7 @@ import numpy as np
 
 from regot.engine.loop import Iteration
 from regot.geometry.poses import scale_of
-from regot.judge.rules import free_count
+from regot.judge.rules import better_rival, free_count
 from regot.judge.verdict import Verdict
 from regot.matchers import Matcher
 from regot.pairwise.assess import (
@@ -18,7 +18,7 @@ from regot.pairwise.assess import (
 )
 from regot.pairwise.candidates import Candidate, Care, Pool, advanced, trial
 from regot.pairwise.challenge import looked_at, with_rivals
-from regot.pairwise.rank import contenders, leader, was_challenged
+from regot.pairwise.rank import contenders, evidence_for, leader, was_challenged
 from regot.pairwise.refine import finish
 from regot.pairwise.rounds import search
 from regot.pairwise.scale import find_scale
@@ -96,7 +96,13 @@ def _with_matcher(pool: Pool, matcher: Matcher, more_starts: int, rng: np.random
 
 def _chosen(pool: Pool, brief: Brief) -> tuple[Pool, Candidate]:
     """After a search, the best of the caller's own candidates, or else of all, refined."""
-    pool = search(pool, brief)
+    pool, chosen = _refined(search(pool, brief), brief)
+    if not chosen.asked and better_rival(evidence_for(pool, chosen)):  # A closer look told for it.
+        return _refined(pool, brief)
+    return pool, chosen
+
+
+def _refined(pool: Pool, brief: Brief) -> tuple[Pool, Candidate]:
     log.info("Refining")
     pair, asked = pool.pair, [each for each in pool.candidates if each.asked]
     first = leader(pool, asked)

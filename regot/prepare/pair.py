@@ -20,7 +20,8 @@ from regot.prepare.surface import Surface, surface_of
 JUDGED_VOXELS = {2: 1200, 3: 9000}
 NUDGE = 1e-2  # Of the source's size: how far the seed shifts its voxel grid.
 MOST_KEPT = 0.7  # A voxel that keeps more of a cloud's points is finer than the cloud itself.
-SWEEP_NOISES = 4.0  # The finest voxel of a sweep, in deviations of its ranges.
+SWEEP_NOISES = 4.0  # The finest voxel of a sweep, in deviations of its ranges,
+SWEEP_VOXELS = 350  # while that leaves this many: in a sparse sweep, clutter passes for noise.
 MOST_VOXELS = 400_000  # In the larger cloud, however small the other.
 
 
@@ -71,7 +72,9 @@ class ScanPair:
             if self.dim == 2:  # A sweep's far points are sparse but exact: meet the other halfway.
                 limits = [prod(limits) ** 0.5, *kept(step + OCTAVE * 3 // 2)]
                 noise = max(scan.sweep.noise if scan.sweep else 0 for scan in scans)
-                limits.append(SWEEP_NOISES * noise / voxel_at(step))
+                limits.append(
+                    min(SWEEP_NOISES * noise / voxel_at(step), min(counts) / SWEEP_VOXELS)
+                )
             mean = prod(counts) ** 0.5
             return max(mean / JUDGED_VOXELS[self.dim], max(counts) / MOST_VOXELS, *limits)
 

@@ -58,17 +58,21 @@ class ByRepeats:
         if leader.telling is not None:
             # These are exact, and settling would draw them to the far side of a tooth.
             exact, rough = (
-                some[np.argsort(-_tolerated(pair, some, evenly(leader.telling, 32)), kind="stable")]
+                _most_tolerant(pair, some, leader.telling)
                 for some in (_spun(pair, leader, FRACTIONS), poses[shares >= PROMISING[0] / 2])
             )
             return [Proposal(exact, 2, 0.0), _proposal(pair, rough, TRIALS // 2)]
         # Each poll's best come first: a half turn may show little of what a shift by a bay shows.
         poll_of = np.repeat(np.arange(len(found)), [len(each) for each in found])[best_first]
         firsts = best_first[np.sort(np.unique(poll_of, return_index=True)[1])]
-        return [
+        proposals = [
             _proposal(pair, poses[order[shares[order] >= least]], TRIALS)
             for order, least in zip((firsts, best_first), PROMISING, strict=True)
-        ] + _from_the_far_side(pair, leader, turns[1:4], theirs)
+        ]
+        # Of many like poses, the truth is the one that clears up what contradicts the leader.
+        if len(many := poses[shares >= PROMISING[0]]) > TRIALS and len(odd[0]) >= FEWEST_ODD:
+            proposals.append(_proposal(pair, _most_tolerant(pair, many, odd[0]), 2))
+        return proposals + _from_the_far_side(pair, leader, turns[1:4], theirs)
 
 
 def _from_the_far_side(
@@ -198,13 +202,14 @@ def _screened(pair: ScanPair, poses: np.ndarray, rows: np.ndarray) -> np.ndarray
     return np.bincount(level[parallel] // max(len(rows), 1), minlength=len(poses))
 
 
-def _tolerated(pair: ScanPair, poses: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """For each pose, those rows that it lays on the target, less those in its free space. From
-    another side, a feature may have nothing in common with itself."""
+def _most_tolerant(pair: ScanPair, poses: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The poses, by how many of those rows each lays on the target, less those in its free space.
+    From another side, a feature may have no normal in common with itself."""
+    rows = evenly(rows, 32)
     places, sight = _placed(pair.judged[0], poses, rows), pair.surfaces[1].sight
     marks = -1.0 * (sight.view(places, pair.voxel) == FREE) if sight else np.zeros(len(places))
     marks[_level_with(pair, places)[0]] += 1
-    return marks.reshape(len(poses), len(rows)).sum(axis=1)
+    return poses[np.argsort(-marks.reshape(len(poses), len(rows)).sum(axis=1), kind="stable")]
 
 
 def _placed(level: Level, poses: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -63,6 +63,7 @@ TABLE = {
     "more than a corner": (case(own=CORNER | {"facets": 1.7}), "FITS"),
     "a corner in 2-D": (case(dim=2, own=CORNER | {"facets": 0.55}), "CHANCE"),
     "more than that": (case(dim=2, own=CORNER | {"facets": 0.65}), "FITS"),
+    "two bushes": (case(own={"clean": 0.4}), "CHANCE"),
     "a few voxels": (case(own={"voxels": 19}), "CHANCE"),
     "as much mirrored": (case(own=CORNER | {"facets": 4}, mirror=rival(facets=3.2)), "CHANCE"),
     "less mirrored": (case(own=CORNER | {"facets": 4}, mirror=rival(facets=2.8)), "FITS"),
@@ -109,9 +110,13 @@ TABLE = {
     "a plane": (case(rival(), own=PLANE, off_surface=4.9), "FREE"),
     "that it lies off": (case(own=PLANE, off_surface=5.1), "OFF_SURFACE"),
     "a little of a plane": (case(own=PLANE | {"share": 0.1}), "LOOSE"),
+    "a sweep held loosely": (case(dim=2, own={"constraints": (0.0045, 1, 1)}), "LOOSE"),
     "a plane with a pin": (case(own=PLANE | {"pinned": 3}), "FITS"),
     "a weak hold": (case(own=PLANE | {"constraints": (0.003,) * 6}), "FREE"),
-    "on a smooth scan": (case(own=PLANE | {"constraints": (0.003,) * 6, "roughness": 0.1}), "FITS"),
+    "on a smooth scan": (
+        case(own=PLANE | {"constraints": (0.003,) * 6, "roughness": 0.1}),
+        "FITS",
+    ),
     # Assumptions.
     "a tilt fits more": (case(freed=freed(facets=25)), "ASSUMED"),
     "hardly more": (case(freed=freed(facets=23)), "FITS"),
@@ -123,6 +128,8 @@ TABLE = {
     "a small part": (case(sizes=1 / 500), "FITS"),
     "a speck on a face": (case(own=PLANE, sizes=1 / 500), "SIZES"),
     "within the noise": (case(miss=0.7, noise=0.1, radius=30), "FITS"),
+    "but far less close": (case(miss=0.7, noise=0.1, distance=0.23, radius=30), "MISSED"),
+    "a hair off": (case(miss=0.09, distance=0.05, radius=30), "FITS"),
     "beyond it": (case(miss=0.9, noise=0.1, radius=30), "MISSED"),
     "beyond the size": (case(miss=0.7, noise=0.1, radius=15), "MISSED"),
 }
