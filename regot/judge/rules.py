@@ -44,6 +44,7 @@ MIRROR_LEAD = 1.15
 FREE = 0.004  # A constraint under this is none,
 OF_ROUGHNESS, FLAT = 0.15, 1e-6  # unless it is this much of the squared roughness, plus this.
 FIRM = {2: 0.005, 3: 0.0}  # For ok. The few points of a sweep fake more than its roughness shows.
+SEATED = 0.4  # The agreement that a pose needs under `FREE`: with less, what holds it is not home.
 IN_PART = {2: 0.5, 3: 0.2}  # A share that two walls or floors have by chance.
 CLEAN, NEARLY, NOISY = 0.95, 0.8, 0.7  # The least `clean` for that; or `close`, with less `clean`.
 ON_SURFACE = 5.0  # Times the source's noise.
@@ -125,7 +126,8 @@ def _of_surfaces(evidence: Evidence) -> Finding:
         return Finding.TWO_BODIES if both else Finding.TIED
     if tied or not stands_out or not evidence.challenged:
         return Finding.CHANCE
-    if weak_count(fit) or (fit.constraints[0] < FIRM[dim] and not fit.pinned):
+    seated = fit.constraints[0] >= FREE or fit.agreement >= SEATED
+    if weak_count(fit) or not seated or (fit.constraints[0] < FIRM[dim] and not fit.pinned):
         return Finding.LOOSE
     close = any(_is_comparable(fit, rival, dim) for rival in evidence.rivals)
     return Finding.TOLD_APART if close else Finding.FITS

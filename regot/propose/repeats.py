@@ -23,7 +23,7 @@ PROMISING = 0.25, 0.36
 TRIALS = 10
 FRACTIONS = np.array([1 / 2, 1 / 3, 2 / 3, 1 / 5, 4 / 5])  # Of a turn: most symmetries have one.
 LOOK_ALIKE, FAR_SIDE = 0.6, 0.45  # The leader's share at which to try far sides; theirs, of that.
-TOP = 0.4  # Of a surface: the least that must face one way, for far sides to share enough.
+LARGE_FACET, BUILT = {2: 30, 3: 300}, 0.4  # Voxels in one; the share of such in a built thing.
 STRAYS = 0.001  # Of the points, at each end of an extent.
 FEWEST_ODD = 3
 ROUND = 0.06  # A turn that is held less than this may be a symmetry.
@@ -72,27 +72,26 @@ class ByRepeats:
         # Of many like poses, the truth is the one that clears up what contradicts the leader.
         if len(many := poses[shares >= PROMISING[0]]) > TRIALS and len(odd[0]) >= FEWEST_ODD:
             proposals.append(_proposal(pair, _most_tolerant(pair, many, odd[0]), 2))
-        return proposals + _from_the_far_side(pair, leader, turns[1:4], theirs)
+        return proposals + _from_the_far_side(pair, leader, turns[1:], theirs)
 
 
 def _from_the_far_side(
     pair: ScanPair, leader: Leader, turns: list[np.ndarray], theirs: np.ndarray
 ) -> list[Proposal]:
-    """Two views of a part from opposite sides share its top alone, which has no rare normals. Its
-    outline is whole in both, so the middle of its extent is a likely centre."""
-    if leader.overlap.fit.share < LOOK_ALIKE or not turns:
+    """Views of a part or a room from opposite sides share its large faces, and few small ones.
+    So every point votes alike; and the middle of the extent, which both see, is a likely centre."""
+    source, target = pair.surfaces
+    built = (evenly(target.facets, 300) < 1 / LARGE_FACET[pair.dim]).mean() >= BUILT
+    if leader.overlap.fit.share < LOOK_ALIKE or not turns or not built:
         return []
-    source, axes = pair.judged[0], _square_axes(pair.surfaces[1], pair.motion.turning)
-    tops = np.abs(evenly(pair.judged[1].normals, 300) @ axes[0]) > 0.95
-    if pair.dim == 3 and tops.mean() < TOP:
-        return []
+    axes = _square_axes(target, pair.motion.turning)
     axes = axes[np.linalg.norm(axes[:, : pair.dim], axis=1) > 0.5, : pair.dim]
-    along = axes @ evenly(pair.target.cloud.points, 20_000).T
+    along = axes @ evenly(pair.target.cloud.points, 10_000).T
     centre = np.quantile(along, [STRAYS, 1 - STRAYS], axis=1).mean(axis=0) @ axes
-    rows = evenly(order_of(source.cloud), VOTERS // 2), evenly(theirs, 800)
     linear = np.array(turns)[:, :-1, :-1]
     centred = np.array([compose(each, centre - each @ centre) for each in linear]) @ leader.pose
-    voted = [_shifted(pair, pose, rows, 2) for pose in centred]
+    rows = evenly(order_of(source.level.cloud), VOTERS // 2), evenly(theirs, 600)
+    voted = parallel_map(lambda pose: _shifted(pair, pose, rows, 2, alike=True), list(centred))
     poses = np.concatenate([centred, *voted, leader.pose[None]])
     scores = _screened(pair, poses, rows[0])
     order = np.argsort(-scores, kind="stable")
@@ -118,7 +117,11 @@ def _voters(surface: Surface, rows: np.ndarray) -> np.ndarray:
 
 
 def _shifted(
-    pair: ScanPair, pose: np.ndarray, rows: tuple[np.ndarray, np.ndarray], count: int
+    pair: ScanPair,
+    pose: np.ndarray,
+    rows: tuple[np.ndarray, np.ndarray],
+    count: int,
+    alike: bool = False,
 ) -> np.ndarray:
     """`pose`, with each of the shifts that lay those rows of the source on those of the target."""
     (source, target), turn = pair.surfaces, np.eye(3)
@@ -126,6 +129,8 @@ def _shifted(
     x = source.oriented[rows[0]].astype(float).reshape(-1, 2, 3) @ turn
     x[:, 0, : pair.dim] += pose[:-1, -1] / pair.voxel
     facets = source.facets[rows[0]], target.facets[rows[1]]
+    if alike:
+        facets = np.ones(len(rows[0])), np.ones(len(rows[1]))
     shifts = voted_shifts(x.reshape(-1, 6), target.oriented[rows[1]], *facets, count)
     poses = np.repeat(pose[None], len(shifts), axis=0)
     poses[:, :-1, -1] += shifts[:, : pair.dim] * pair.voxel

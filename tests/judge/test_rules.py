@@ -112,6 +112,7 @@ TABLE = {
     "a little of a plane": (case(own=PLANE | {"share": 0.1}), "LOOSE"),
     "a sweep held loosely": (case(dim=2, own={"constraints": (0.0045, 1, 1)}), "LOOSE"),
     "a plane with a pin": (case(own=PLANE | {"pinned": 3}), "FITS"),
+    "that is not home": (case(own=PLANE | {"pinned": 3, "agreement": 0.3}), "LOOSE"),
     "a weak hold": (case(own=PLANE | {"constraints": (0.003,) * 6}), "FREE"),
     "on a smooth scan": (
         case(own=PLANE | {"constraints": (0.003,) * 6, "roughness": 0.1}),
