@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from regot.matchers.base import Matcher as Matcher
     from regot.matchers.base import Matches as Matches
     from regot.measure.deviations import Deviations as Deviations
+    from regot.multiway.merged import Merged as Merged
+    from regot.multiway.merging import merge as merge
     from regot.result import Registration as Registration
     from regot.workflows import batch as batch
     from regot.workflows import compare as compare
@@ -32,6 +34,7 @@ _HOMES = {
     "Deviations": "measure.deviations",
     "Matcher": "matchers.base",
     "Matches": "matchers.base",
+    "Merged": "multiway.merged",
     "Registration": "result",
     "RegotError": "errors",
     "Verdict": "judge.verdict",
@@ -42,6 +45,7 @@ _HOMES = {
     "distances": "api",
     "evaluate": "api",
     "icp": "api",
+    "merge": "multiway.merging",
     "read": "io",
     "set_threads": "compute.threads",
     "write": "io",

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from simulate import pose, rotation, scan, scan_pair, scene
+from simulate import pose, rotation, scan, scan_pair, scene, stations
 
 DATA = Path(__file__).resolve().parent.parent / "data"
 Mesh = tuple[np.ndarray, np.ndarray]
@@ -75,6 +75,20 @@ def bracket_scan(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     return (points + rng.normal(0, 0.05, points.shape) - shift) @ turn, pose(turn, shift)
 
 
+def save_stations() -> None:
+    """Five stations in one room, less its ceiling, and their poses in the frame of the first."""
+    world, rng = scene(4, "room"), np.random.default_rng(1)
+    places = [each for _ in range(3) for each in stations(world, rng, 0.4, 1)][:5]
+    (DATA / "stations").mkdir(exist_ok=True)
+    rows = [",".join(["scan", *(f"m{i}{j}" for i in range(4) for j in range(4))])]
+    for number, place in enumerate(places, 1):
+        points = scan(world, place, 16_000, 0.004, rng)
+        save(f"stations/station_{number}.ply", points[points[:, 2] < 0.9])
+        cells = (f"{value:.17g}" for value in (np.linalg.inv(places[0]) @ place).ravel())
+        rows.append(",".join([f"station_{number}.ply", *cells]))
+    (DATA / "stations_truth.csv").write_text("\n".join(rows) + "\n")
+
+
 def main() -> None:
     rng = np.random.default_rng(0)
     (DATA / "shapes").mkdir(parents=True, exist_ok=True)
@@ -103,6 +117,7 @@ def main() -> None:
     np.savetxt(DATA / "bracket_scan_to_model.txt", truth, fmt="%.17g")
     rows.append("bracket,bracket_scan.ply,shapes/bracket.obj,bracket_scan_to_model.txt,0.5")
     (DATA / "pairs.csv").write_text("\n".join(rows) + "\n")
+    save_stations()
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 
-COMMANDS = "align", "icp", "evaluate", "apply", "info", "view", "batch", "compare"
+COMMANDS = "align", "merge", "icp", "evaluate", "apply", "info", "view", "batch", "compare"
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 

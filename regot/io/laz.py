@@ -94,6 +94,25 @@ def save_records(path: Path, las: Any, rows: np.ndarray) -> None:
             writer.close()
 
 
+def splice(path: Path, pieces: Iterator[Path], skipped: int) -> None:
+    """One file from LAS files of one layout, less the first `skipped` points of each."""
+    compress, remedy = path.suffix.lower() == ".laz", "free some space, or write another format"
+    with path.open("wb") as stream:
+        writer = None
+        for piece in pieces:
+            with _guarded(remedy), laspy.open(piece) as reader:
+                las = reader.header
+                writer = writer or laspy.LasWriter(stream, las, compress, _backend(), False)
+                reader.read_points(skipped)
+                for records in reader.chunk_iterator(BATCH):
+                    writer.write_points(records)
+        assert writer is not None
+        with _guarded(remedy):
+            if las.evlrs:
+                writer.write_evlrs(las.evlrs)
+            writer.close()
+
+
 def _decompressed(stream: BinaryIO, size: int, las: Any) -> np.ndarray:
     # The codec lacks version 4 of the items, which is version 3 but where the channel changes.
     described = bytearray(las.vlrs.extract("LasZipVlr")[0].record_data)

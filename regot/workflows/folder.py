@@ -1,15 +1,13 @@
 """The files of an output folder, in which a user's names stay text."""
 
-import csv
 import hashlib
 import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 from regot.errors import RegotError
-from regot.io import atomic
+from regot.io.sheets import write_sheet
 from regot.workflows.jobs import Record
 
 RESULTS = "results.csv"
@@ -19,7 +17,6 @@ CLOUDS = "clouds"
 
 # Lower case only, since many disks ignore case; and none of Windows's device names.
 _PLAIN = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)\Z)[a-z0-9][a-z0-9_-]{0,99}")
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r']")
 
 
 def file_stem(name: str) -> str:
@@ -36,19 +33,7 @@ def as_text(name: str) -> str:
 
 
 def write_results(folder: Path, columns: Sequence[str], rows: Iterable[Record]) -> None:
-    with (
-        atomic(folder / RESULTS) as temporary,
-        temporary.open("w", encoding="utf-8", newline="") as file,
-    ):
-        writer = csv.writer(file)
-        writer.writerow(columns)
-        writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+    write_sheet(folder / RESULTS, columns, ([row.get(key) for key in columns] for row in rows))
 
 
 def make_folder(path: Path) -> None:

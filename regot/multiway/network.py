@@ -1,0 +1,165 @@
+"""Groups of scans, the links that join them, and what every other overlap says of those links."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import breadth_first_order
+
+from regot.compute.threads import parallel_map
+from regot.geometry.poses import invert
+from regot.judge.verdict import Verdict
+from regot.multiway import graph
+from regot.multiway.site import Ends, Site
+from regot.multiway.ties import Says, Tie, checked, edge_at
+from regot.pairwise.rank import DISTINCT
+
+CHECKS = 4  # For each scan, of its new neighbours, whenever its group grows.
+LEAST_OVERLAP = 0.15  # Predicted, for a pair to be worth a check.
+OUTVOTED = 0.5  # Conflicting pairs over agreeing ones, from which a link is thrown out.
+WIDTH = 0.5  # In voxels: the strain at which a link has half its say.
+JOINT_STEPS = 4
+
+
+class Network:
+    """Each group is held together by a tree of trusted links, its `joints`. The other overlaps
+    close loops: they share out the error, and vote on the joints that they span."""
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self.poses = np.tile(np.eye(site.dim + 1), (len(site), 1, 1))  # Into each group's frame.
+        self.groups = np.arange(len(site))  # Each is named for its first scan.
+        self.searched: dict[Ends, Tie] = {}
+        self.joints: dict[Ends, Tie] = {}
+        self.loops: dict[Ends, Tie] = {}
+        self.rejected: dict[Ends, Tie] = {}
+        self.edges: dict[Ends, graph.Edge] = {}
+        self._surveyed = self.groups.copy()  # The groups as they were at the last survey.
+
+    def relative(self, ends: Ends) -> np.ndarray:
+        return invert(self.poses[ends[1]]) @ self.poses[ends[0]]
+
+    def together(self, ends: Ends) -> bool:
+        return bool(self.groups[ends[0]] == self.groups[ends[1]])
+
+    def implied(self, tie: Tie) -> np.ndarray:
+        """The poses, were the source's group moved to where the tie puts it."""
+        source, target = tie.ends
+        poses, moving = self.poses.copy(), self.groups == self.groups[source]
+        poses[moving] = poses[target] @ tie.pose @ invert(poses[source]) @ poses[moving]
+        return poses
+
+    def join(self, tie: Tie) -> None:
+        self.poses = self.implied(tie)
+        names = self.groups[list(tie.ends)]
+        self.groups[np.isin(self.groups, names)] = names.min()
+        self.joints[tie.ends] = tie
+
+    def close(self, tie: Tie) -> None:
+        """Take a tie between two scans of one group as a loop."""
+        self.loops[tie.ends] = tie
+        self.edges.pop(tie.ends, None)
+
+    def settle(self) -> None:
+        """After joins: check the new overlaps, throw out what they refute, and solve."""
+        self.survey()
+        while joint := self._refuted():
+            self._cut(joint)
+        self.solve()
+
+    def survey(self, afresh: bool = False) -> None:
+        """Check the overlaps that the poses predict; `afresh`, within old groups too."""
+        overlaps, wanted = self.site.overlaps(self.poses, self.groups), dict[Ends, None]()
+        for scan in range(len(self.site)):
+            span = slice(*overlaps.indptr[scan : scan + 2])
+            others, shares = overlaps.indices[span], overlaps.data[span]
+            new = others != scan if afresh else self._surveyed[others] != self._surveyed[scan]
+            new &= shares >= LEAST_OVERLAP
+            ranked = others[new][np.argsort(-shares[new], kind="stable")].tolist()
+            unknown = [e for e in (ends_of(scan, o) for o in ranked) if self._is_unknown(e)]
+            # From the best to the least: a scan's near twins would only repeat what it says.
+            wanted |= dict.fromkeys(unknown[:: max(1, len(unknown) // CHECKS)][:CHECKS])
+        for tie in parallel_map(self._checked, list(wanted)):
+            self.close(tie)
+        self._surveyed = self.groups.copy()
+
+    def _is_unknown(self, ends: Ends) -> bool:
+        return ends not in self.joints and ends not in self.loops
+
+    def _checked(self, ends: Ends) -> Tie:
+        pair, predicted = self.site.pair(ends), self.relative(ends)
+        tie, known = checked(pair, ends, predicted), self.searched.get(ends)
+        if known and known.verdict == Verdict.OK and ends not in self.rejected:
+            apart = pair.gap(known.pose, tie.pose) > DISTINCT * pair.voxel
+            return replace(known, says=Says.CONFLICTS) if apart else known
+        return tie
+
+    def used(self) -> list[Tie]:
+        return [*self.joints.values(), *(t for t in self.loops.values() if t.says == Says.AGREES)]
+
+    def solve(self) -> None:
+        ties = self.used()
+        new = [tie for tie in ties if tie.ends not in self.edges]
+        self._keep(parallel_map(lambda tie: edge_at(self.site, tie.ends, tie.pose), new))
+        self._solve([self.edges[tie.ends] for tie in ties])
+
+    def refine(self) -> None:
+        """ICP on all the overlaps at once."""
+        pairs = [tie.ends for tie in self.used()]
+        for _ in range(JOINT_STEPS):
+            edges = parallel_map(lambda e: edge_at(self.site, e, self.relative(e), True), pairs)
+            self._solve(edges)
+
+    def _keep(self, edges: Iterable[graph.Edge]) -> None:
+        self.edges |= {(edge.source, edge.target): edge for edge in edges}
+
+    def _solve(self, edges: list[graph.Edge]) -> None:
+        fixed, site = self.groups == np.arange(len(self.site)), self.site
+        self.poses = graph.solve(self.poses, edges, fixed, site.motion, WIDTH * site.voxel)
+
+    def _refuted(self) -> Ends | None:
+        """The joint against which the pairs that span it vote most heavily, if they carry."""
+        if not any(tie.says == Says.CONFLICTS for tie in self.loops.values()):
+            return None
+        parents, depths = self._trees()
+        votes = {says: Counter[Ends]() for says in Says}
+        for (first, second), tie in self.loops.items():
+            while first != second:
+                if depths[first] < depths[second]:
+                    first, second = second, first
+                votes[tie.says][ends_of(first, parents[first])] += 1
+                first = parents[first]
+        against = votes[Says.CONFLICTS]
+        odds = {ends: count / (1 + votes[Says.AGREES][ends]) for ends, count in against.items()}
+        worst = max(odds, key=lambda ends: (odds[ends], -self.joints[ends].confidence))
+        return worst if odds[worst] > OUTVOTED else None
+
+    def _trees(self) -> tuple[list[int], list[int]]:
+        """Each scan's parent among the joints, and its depth. A root is its own parent."""
+        count = len(self.site)
+        rows, columns = np.array(list(self.joints), np.int32).reshape(-1, 2).T
+        links = sparse.csr_array((np.ones(len(rows)), (rows, columns)), (count, count))
+        parents, depths = [-1] * count, [0] * count
+        for root in range(count):
+            if parents[root] < 0:
+                order, before = breadth_first_order(links, root, directed=False)
+                parents[root] = root
+                for scan in order[1:].tolist():
+                    parents[scan], depths[scan] = int(before[scan]), depths[before[scan]] + 1
+        return parents, depths
+
+    def _cut(self, joint: Ends) -> None:
+        self.rejected[joint] = self.joints.pop(joint)
+        parents, depths = self._trees()
+        for scan in np.argsort(depths, kind="stable").tolist():
+            self.groups[scan] = self.groups[parents[scan]] if depths[scan] else scan
+        self.loops = {ends: tie for ends, tie in self.loops.items() if self.together(ends)}
+        self.edges = {ends: edge for ends, edge in self.edges.items() if self.together(ends)}
+        self._surveyed = self.groups.copy()
+
+
+def ends_of(first: int, second: int) -> Ends:
+    """The later scan is the source."""
+    return max(first, second), min(first, second)

@@ -1,0 +1,122 @@
+"""Many scans in working frames of one scale, so that the work on each serves all its pairs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from regot.compute.derived import Once
+from regot.compute.threads import parallel_map
+from regot.engine.motions import Motion
+from regot.geometry.cloud import Cloud
+from regot.geometry.poses import move
+from regot.prepare.frames import Frames
+from regot.prepare.level import Level, voxel_at
+from regot.prepare.pair import ScanPair
+from regot.prepare.points import search_scan, usable
+from regot.prepare.scan import Scan
+
+KEPT_POINTS = 250_000  # Of each scan: 6 MB, and still some thirty to each voxel that is judged.
+ODD_ONE = 3  # Steps of the ladder. A pair whose own voxel is nearer the usual one takes that.
+CELL = 5.0  # In voxels: scans that share cells of this size may overlap, allowing for drift.
+CELL_SAMPLE = 2000
+
+Ends = tuple[int, int]  # A source and a target, by their places among the scans.
+
+
+@dataclass(frozen=True, eq=False)
+class SitePair(ScanPair):
+    """Two scans that have one scale already, at a voxel that is chosen for them."""
+
+    chosen_step: int
+
+    @Once
+    def step(self) -> int:
+        return self.chosen_step
+
+    def flattened(self, transform: np.ndarray | None) -> ScanPair:
+        return self
+
+    def at_scale(self, factor: float) -> ScanPair:
+        return self  # A rescaled scan would lose its levels, trees and descriptors.
+
+
+def kept_scan(cloud: Cloud, start: np.ndarray | None = None) -> Scan:
+    """All that is held of a cloud, moved to its rough pose if it has one."""
+    station = cloud.stations[0].pose[:-1, -1] if len(cloud.stations) == 1 else None
+    if cloud.faces is None:
+        cloud = Cloud.adopt(usable(cloud, None, KEPT_POINTS)[0].view(), name=cloud.name)
+    if start is not None:
+        cloud = cloud.transformed(start)
+        station = start[:-1, -1] if station is None else move(station, start)
+    return replace(search_scan(cloud).bare(), station=station)
+
+
+def own_step(scan: Scan, motion: Motion) -> int:
+    """The voxel at which a scan would be judged against its like."""
+    return ScanPair(scan, scan, motion).step
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    scans: Sequence[Scan]
+    motion: Motion
+    steps: Sequence[int]
+
+    @classmethod
+    def of(cls, scans: list[Scan], motion: Motion) -> "Site":
+        """It takes the list over, so that no scan is held twice."""
+        if motion.dim == 3 and all(scan.flattened() for scan in scans):
+            scans[:], motion = [s.flattened() or s for s in scans], replace(motion, dim=2)
+        scale = float(np.median([scan.frame.scale for scan in scans]))
+        for index, scan in enumerate(scans):
+            scans[index] = scan.rescaled(scale)
+        # On copies, whose many trial thinnings are then let go.
+        return cls(scans, motion, parallel_map(lambda s: own_step(replace(s), motion), scans))
+
+    def __len__(self) -> int:
+        return len(self.scans)
+
+    @property
+    def dim(self) -> int:
+        return self.motion.dim
+
+    @property
+    def unit(self) -> float:
+        """The working unit, in that of the files."""
+        return self.scans[0].frame.scale
+
+    @Once
+    def step(self) -> int:
+        return int(np.sort(self.steps)[len(self) // 2])
+
+    @property
+    def voxel(self) -> float:
+        return voxel_at(self.step)
+
+    def level(self, index: int) -> Level:
+        return self.scans[index].level(self.step)
+
+    def pair(self, ends: Ends) -> ScanPair:
+        source, target = ends
+        own = (self.steps[source] + self.steps[target] + 1) // 2
+        step = own if abs(own - self.step) >= ODD_ONE else self.step
+        return SitePair(self.scans[source], self.scans[target], self.motion, step)
+
+    def frames(self, ends: Ends) -> Frames:
+        return Frames(self.scans[ends[0]].frame, self.scans[ends[1]].frame)
+
+    def overlaps(self, poses: np.ndarray, groups: np.ndarray) -> sparse.csr_array:
+        """For two scans of one group, roughly the share of their space that they have in common."""
+        keys = []
+        for index, pose in enumerate(poses):
+            points = move(self.level(index).sample(CELL_SAMPLE).points, pose)
+            cells = np.floor(points / (CELL * self.voxel)).clip(-(2**15), 2**15 - 1) + 2**15
+            key = cells.astype(np.int64) @ (1 << 16 * np.arange(self.dim))
+            keys.append(np.unique(key) + (int(groups[index]) << 48))
+        sizes = np.array([len(each) for each in keys])
+        columns = np.unique(np.concatenate(keys), return_inverse=True)[1]
+        rows = np.repeat(np.arange(len(keys)), sizes)
+        held = sparse.csr_array((sizes[rows] ** -0.5, (rows, columns)))
+        return sparse.csr_array(held @ held.T)

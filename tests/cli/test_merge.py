@@ -1,0 +1,30 @@
+import csv
+import json
+
+import numpy as np
+
+import regot
+
+
+def test_a_folder_becomes_one_cloud_with_poses(cli, data, tmp_path):
+    cloud, poses = tmp_path / "site.laz", tmp_path / "poses.csv"
+    run = cli("merge", data / "stations", "-o", cloud, "--save-poses", poses, "--json")
+    assert run.returncode == 0, run.stderr
+    rows, whole = list(csv.DictReader(poses.read_text().splitlines())), regot.read(cloud)
+    last = np.array([[rows[-1][f"m{i}{j}"] for j in range(4)] for i in range(4)], float)
+    assert np.array_equal(last, json.loads(run.stdout)["poses"][-1])
+    moved = regot.read(rows[-1]["scan"]).transformed(last).points
+    assert np.allclose(whole.points[whole.fields["scan"] == 4], moved, atol=1e-5)
+
+
+def test_a_scan_that_is_left_out_is_named(cli, data):
+    run = cli("merge", data / "scan_a.ply", data / "scan_b.ply", data / "object_a.ply")
+    assert run.returncode == 3 and "2 of 3" in run.stdout
+    assert f"left out  {data / 'object_a.ply'}" in run.stdout
+
+
+def test_an_input_is_not_replaced(cli, tmp_path):
+    for name in "ab":
+        regot.write(tmp_path / f"{name}.ply", np.eye(3))
+    run = cli("merge", tmp_path, "-o", tmp_path / "a.ply")
+    assert run.returncode == 2 and "is an input" in run.stderr and not run.stdout
