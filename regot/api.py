@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from regot import arguments
+from regot.engine.coloured import ColouredLoop
 from regot.engine.loop import Iteration, Stage, iterate
 from regot.engine.losses import LOSSES
 from regot.engine.motions import Motion
-from regot.engine.named import RESIDUALS, residual_for
+from regot.engine.named import COLOUR, RESIDUALS, residual_for
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
 from regot.geometry.distances import distances_to, spacings
@@ -46,6 +47,7 @@ def align(
     weights: Any = None,
     target_weights: Any = None,
     lock: str | Collection[str] | None = None,
+    colour: str | bool = "auto",
     ignore_units: bool = False,
 ) -> Registration:
     """Find the pose that takes `source` onto `target`, refine it and judge it, in 2-D or 3-D.
@@ -65,6 +67,8 @@ def align(
         target_weights: The same for the target.
         lock: Any of "x", "y", "z", "roll", "pitch" and "yaw", as in "z,roll,pitch": shifts of the
             source's centroid, and turns about it, that stay as given.
+        colour: "auto" uses colour or intensity, if both clouds have it and shape alone is not `ok`.
+            Or the name of a field to use so, or `False`.
         ignore_units: Go on although the files' headers declare degrees or differing units.
     """
     finder = None if isinstance(matcher, str) and matcher == "auto" else as_matcher(matcher)
@@ -72,6 +76,7 @@ def align(
     source, target = arguments.clouds(source, target, motion == "similarity", ignore_units)
     arguments.require_surface(source, "align")
     family = arguments.motion_of(motion, source.dim, lock)
+    field = arguments.colour_of(colour, source, target)
     given = None if isinstance(init, str) and init == "auto" else init
     if picks is not None:
         if given is not None:
@@ -83,7 +88,7 @@ def align(
         given = about.outward(family.nearest(about.inward(given), np.eye(source.dim + 1)))
     if given is not None:
         given = arguments.start(given, family, pair.source.frame.centre)
-    transform, history, assessment = register.register(pair, finder, given, refine, seed)
+    transform, history, assessment = register.register(pair, finder, given, refine, seed, field)
     frames = Frames(assessment.source.frame, assessment.target.frame)
     initial = np.eye(source.dim + 1) if given is None else given
     steps, unit = partial(_outward, history, frames), arguments.unit_of(target, ignore_units)
@@ -106,13 +111,15 @@ def icp(
     kernel_scale: float | None = None,
     trim: float = 0.0,
     weights: Any = None,
+    colour: str | bool = "auto",
     seed: int = 0,
     ignore_units: bool = False,
 ) -> Registration:
     """The bare loop: every point, one start. Arguments not listed here are as for `align`.
 
     Args:
-        residual: "point" (any dimension), "plane" or "gicp".
+        residual: "point" (any dimension), "plane", "gicp", or "colour", which adds to "plane"
+            the contrast in the field that `colour` stands for, from coarse to fine.
         max_distance: Longer matches are dropped.
         tolerance: Stop once a step moves the points by less than this share of the target's
             radius. 0 runs all of `max_iterations`.
@@ -124,11 +131,12 @@ def icp(
     finder, seed = as_matcher(matcher), arguments.whole(seed, "seed", 0)
     source, target = arguments.clouds(source, target, motion == "similarity", ignore_units)
     family, weights = Motion(motion, source.dim), arguments.point_weights(weights, source)
-    if arguments.choice(residual, "residual", RESIDUALS) != "point":
+    if arguments.choice(residual, "residual", [*RESIDUALS, COLOUR]) != "point":
         arguments.require_surface(source, f"residual={residual!r}")
     neighbours = arguments.whole(neighbours, "neighbours", min(source.dim, 3))
     if kernel is None and kernel_scale is not None:
         raise RegotError(f"kernel_scale: needs a kernel; choose from {', '.join(LOSSES)}")
+    field = arguments.colour_of(colour, source, target)
     fixed = whole_of(target)
     unit = fixed.frame.scale
     moving = whole_scan(source, weights, unit)
@@ -150,8 +158,20 @@ def icp(
     surface = fixed.surface if getattr(finder, "takes_meshes", False) else fixed.cloud
     finder = limited(finder, stage.max_distance)
     match = finder.bind(moving.cloud, surface, np.random.default_rng(seed))
-    cost = residual_for(residual, moving.cloud, surface, family, neighbours)
-    history = iterate(moving.cloud, match, cost, stage, frames.inward(initial), moving.weights)
+    history, pose = list[Iteration](), frames.inward(initial)
+    if residual == COLOUR:
+        clouds = moving.cloud, fixed.cloud
+        shades = arguments.brightness(*clouds, field)
+        loop = ColouredLoop(clouds, shades, family, neighbours, moving.weights)
+        history = loop.lead_in(stage, pose)
+        pose = history[-1].transform if history else pose
+    cost = (
+        loop.residual
+        if residual == COLOUR
+        else residual_for(residual, moving.cloud, surface, family, neighbours)
+    )
+    rest = replace(stage, max_iterations=stage.max_iterations - len(history))
+    history += iterate(moving.cloud, match, cost, rest, pose, moving.weights)
     transform = frames.outward(history[-1].transform) if history else initial.copy()
     centre: Callable[[], np.ndarray] = partial(centre_of, source, weights)
     if len(source) > MAX_POINTS:  # Too many to keep until it is asked for.
@@ -172,7 +192,7 @@ def icp(
 
     def judge() -> Judgement:  # The one figure that takes a search.
         pair = ScanPair.of(source, target, family, weights, seed)
-        return register.assess(pair, reached, seed, matched).judgement
+        return register.assess(pair, reached, seed, matched, field).judgement
 
     steps = partial(_outward, history, frames)
     return Registration(
@@ -189,6 +209,7 @@ def evaluate(
     weights: Any = None,
     target_weights: Any = None,
     lock: str | Collection[str] | None = None,
+    colour: str | bool = "auto",
     seed: int = 0,
     ignore_units: bool = False,
 ) -> Registration:
@@ -201,7 +222,8 @@ def evaluate(
         family = replace(family, name="similarity")
     arguments.clouds(source, target, family.scales, ignore_units)
     pair, centre = _pair(source, target, family, weights, target_weights, seed)
-    assessment = register.assess(pair, transform, seed)
+    field = arguments.colour_of(colour, source, target)
+    assessment = register.assess(pair, transform, seed, colour=field)
     initial, unit = np.eye(len(transform)), arguments.unit_of(target, ignore_units)
     return _assessed(transform, initial, list, assessment, family, centre, unit, seed)
 

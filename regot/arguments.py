@@ -12,6 +12,7 @@ from regot.engine.motions import AXES, Motion
 from regot.engine.residuals import fit_points
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
+from regot.geometry.colour import brightness_of, shared_brightness
 from regot.geometry.conditions import rows_where
 from regot.geometry.missing import missing_rows
 from regot.geometry.poses import RIGIDITY_TOLERANCE, checked_pose, compose, scale_of
@@ -132,6 +133,35 @@ def motion_of(name: Any, dim: int, lock: Any = None) -> Motion:
     if not motion.allowed:
         raise RegotError("lock: leaves nothing to move; to judge a pose as it is, use evaluate")
     return motion
+
+
+def colour_of(value: Any, *clouds: Cloud) -> str | None:
+    """ "auto", the name of what each of `clouds` has to register by, or `None` for shape alone."""
+    if isinstance(value, bool | np.bool_) or value is None:
+        return "auto" if value else None
+    if not isinstance(value, str):
+        raise RegotError(f"colour: {value!r} will not do; give 'auto', False or a field's name")
+    if value in ("auto", "none"):
+        return None if value == "none" else value
+    for cloud in clouds:
+        if cloud.faces is not None:
+            raise RegotError(f"colour: {cloud.name} is a mesh; only a cloud's fields can be used")
+        if brightness_of(cloud, value) is None:
+            fields = ", ".join(cloud.fields) or "none"
+            raise RegotError(
+                f"colour: {cloud.name} has no field of numbers {value!r}; its fields: {fields}"
+            )
+    return value
+
+
+def brightness(source: Cloud, target: Cloud, colour: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """What `residual="colour"` compares."""
+    for _, own, theirs in shared_brightness(source, target, colour) if colour else ():
+        return own, theirs
+    raise RegotError(
+        "residual: 'colour' needs a colour or an intensity that varies in both clouds; "
+        "name another field with colour, or choose another residual"
+    )
 
 
 def chosen(weights: Any, condition: str | None, cloud: Cloud, side: str) -> Any:

@@ -17,7 +17,16 @@ from benchmarks.measure import Row
 from regot.compute.threads import cores
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "benchmarks.md"
-AREAS = "registration", "commands", "deviations", "transport", "papers", "formats", "workflows"
+AREAS = (
+    "registration",
+    "colour",
+    "commands",
+    "deviations",
+    "transport",
+    "papers",
+    "formats",
+    "workflows",
+)
 PEERS = "numpy", "numba", "small-gicp", "kiss-matcher", "pot", "laspy", "pye57", "py4dgeo"
 
 

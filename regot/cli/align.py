@@ -29,6 +29,7 @@ def align(
     matcher: options.Matcher = "auto",
     mass: options.Mass = None,
     refine: options.Refine = True,
+    colour: options.Colour = "auto",
 ) -> None:
     """Find the pose that takes SOURCE to TARGET, and judge it."""
     from regot.io import read_picks
@@ -44,9 +45,10 @@ def align(
             init=options.init_of(init, source.dim),
             picks=picks and read_picks(picks),
             refine=refine,
+            colour=colour,
             **survey.added_to(keywords, source, target),
         )
         inspection = survey.inspect(source, target, result)
-        settings = {"matcher": matcher, "init": picks or init, "refine": refine}
+        settings = {"matcher": matcher, "init": picks or init, "refine": refine, "colour": colour}
         outputs.write(source, target, result, inspection, vars(inputs) | settings | vars(survey))
     outputs.conclude(source, target, result, inspection)

@@ -34,6 +34,7 @@ def batch(
     matcher: options.Matcher = "auto",
     mass: options.Mass = None,
     refine: options.Refine = True,
+    colour: options.Colour = "auto",
 ) -> None:
     """Align every pair in a file. Run again, it does only what is left."""
     from regot import workflows
@@ -47,6 +48,7 @@ def batch(
             weights=weights,
             matcher=options.matcher_of(matcher, mass),
             refine=refine,
+            colour=colour,
             progress=progress,
             **vars(shared),
             **vars(survey),

@@ -20,15 +20,16 @@ def evaluate(
     outputs: Outputs,
     inputs: Inputs,
     survey: Survey,
+    colour: options.Colour = "auto",
 ) -> None:
     """Judge a pose that came from anywhere, without moving it."""
     outputs.check([*inputs.files, transform])
     survey.check()
     with progress():
         source, target, keywords = inputs.load()
-        keywords = survey.added_to(keywords, source, target)
+        keywords = survey.added_to(keywords, source, target) | {"colour": colour}
         result = regot.evaluate(source, target, options.pose_of(transform, source.dim), **keywords)
         inspection = survey.inspect(source, target, result)
-        settings = vars(inputs) | {"transform": transform} | vars(survey)
+        settings = vars(inputs) | {"transform": transform, "colour": colour} | vars(survey)
         outputs.write(source, target, result, inspection, settings)
     outputs.conclude(source, target, result, inspection)

@@ -18,9 +18,10 @@ class Loop:
     """Named as the keywords of `regot.icp`, whose defaults stand for those that are not given."""
 
     residual: Annotated[
-        Literal["point", "plane", "gicp"],
-        Option(metavar="KIND", help="What is minimised: point, plane or gicp."),
+        Literal["point", "plane", "gicp", "colour"],
+        Option(metavar="KIND", help="What is minimised: point, plane, gicp or colour."),
     ] = "point"
+    colour: options.Colour = "auto"
     neighbours: Annotated[
         int | None, Option(metavar="N", help="How many points a normal is fitted to.")
     ] = None

@@ -63,6 +63,13 @@ Lock = Annotated[
     str | None,
     Option(metavar="AXES", help="Keep these as given: any of x,y,z,roll,pitch,yaw."),
 ]
+Colour = Annotated[
+    str,
+    Option(
+        metavar="FIELD",
+        help="What settles a pose that shape cannot: auto (colour or intensity), none, or a field.",
+    ),
+]
 Columns = Annotated[
     str | None, Option(metavar="NAMES", help="A table's columns, such as id,x,y,z.")
 ]

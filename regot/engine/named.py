@@ -13,6 +13,7 @@ RESIDUALS: dict[str, tuple[Callable[[Cloud, Cloud, int], Term], ...]] = {
     "plane": (ToSurface.plane,),
     "gicp": (ToSurface.generalised,),
 }
+COLOUR = "colour"  # It takes a field besides, and coarse fits first: see `coloured.py`.
 
 
 def residual_for(

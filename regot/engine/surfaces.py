@@ -43,6 +43,15 @@ class ToSurface:
     def normal_equations(self, pairs: Correspondences) -> np.ndarray:
         return added(self._over(pairs, kernels.normal_equations, SUMS))
 
+    def rows_for(self, pairs: Correspondences) -> np.ndarray:
+        """Each pair's row of the target, safe to give to a kernel."""
+        if pairs.target is None:  # A match between the target's points takes the nearest normal.
+            pairs.target = nearest(pairs.matched, np.eye(len(pairs.pose)), self.target)[0]
+        rows = checked_rows(pairs.target, len(self.target_normals), "target")
+        if len(rows) != len(pairs.source):
+            raise RegotError("matcher: returned too few or too many target rows; give one a match")
+        return rows
+
     def _over(
         self,
         pairs: Correspondences,
@@ -50,11 +59,7 @@ class ToSurface:
         shape: tuple[int, int] | None = None,
     ) -> list[np.ndarray]:
         """What `kernel` makes of each chunk of pairs: an array of `shape`, or a value a pair."""
-        if pairs.target is None:  # A match between the target's points takes the nearest normal.
-            pairs.target = nearest(pairs.matched, np.eye(len(pairs.pose)), self.target)[0]
-        rows = checked_rows(pairs.target, len(self.target_normals), "target")
-        if len(rows) != len(pairs.source):
-            raise RegotError("matcher: returned too few or too many target rows; give one a match")
+        rows = self.rows_for(pairs)
         generalised = len(self.source_normals) > 0
         turn = pairs.pose / scale_of(pairs.pose) if generalised else pairs.pose
         geometry = pairs.moved, pairs.matched, pairs.weights, turn

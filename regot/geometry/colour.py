@@ -1,7 +1,7 @@
 """Colour among a cloud's fields, and its depth: 0 to 1, 8 bits or 16."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 CHANNELS = "red", "green", "blue"
 BYTE, WORD = 255, 65535
+INTENSITIES = "intensity", "intensities", "reflectance", "reflectivity", "remission"
 PREFIX = re.compile(r"^(diffuse|scalar|colou?r)[ _]?")
 
 
@@ -84,3 +85,31 @@ def in_one_depth(clouds: Sequence["Cloud"]) -> list["Cloud"]:
         return list(clouds)
     full = max(BYTE, *(kind[0] for kind in kinds))
     return [in_depth(each, full)[0] for each in clouds]
+
+
+def brightness_of(cloud: "Cloud", name: str) -> np.ndarray | None:
+    """One number a point, in any unit: of the field `name`, or else of its colour or intensity."""
+    names = [name] if name in cloud.fields else []
+    if not names and name == "colour":
+        names = channel_names(cloud)
+    elif not names and name == "intensity":
+        names = [each for each in cloud.fields if PREFIX.sub("", each.lower()) in INTENSITIES][:1]
+    columns = [cloud.fields[each] for each in names]
+    if not columns or any(each.dtype.kind not in "buif" for each in columns):
+        return None
+    return np.mean([each.reshape(len(each), -1).mean(axis=1, dtype=float) for each in columns], 0)
+
+
+def shared_brightness(
+    source: "Cloud", target: "Cloud", colour: str
+) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """The name and values of each field that `colour` stands for, and that varies in both."""
+    for name in ("colour", "intensity") if colour == "auto" else (colour,):
+        own, other = brightness_of(source, name), brightness_of(target, name)
+        if own is not None and other is not None and _varies(own) and _varies(other):
+            yield name, own, other
+
+
+def _varies(values: np.ndarray) -> bool:
+    known = values[np.isfinite(values)]
+    return bool(len(known) and known.min() < known.max())

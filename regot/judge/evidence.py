@@ -71,6 +71,34 @@ class Freed(NamedTuple):
     scale: float
 
 
+class Likeness(NamedTuple):
+    """How the patterns on two scans, in colour or intensity, agree where the surfaces meet."""
+
+    correlation: float = 0.0  # Of their local contrast.
+    certainty: float = 0.0  # That it is positive, in standard deviations.
+    share: float = 0.0  # Of the smaller scan.
+    # Along the loose motion where it is least: the mean product of the two gradients, per cell.
+    hold: float = float("inf")
+    hold_certainty: float = float("inf")
+    gap: float = 0.0  # Of a rival from the judged pose, in the target's unit.
+
+    @property
+    def score(self) -> float:
+        """What poses are ranked by."""
+        return max(self.correlation, 0) * self.certainty
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """What colour or intensity says of a pose that shape alone could not confirm."""
+
+    field: str
+    likeness: Likeness
+    rivals: tuple[Likeness, ...] = ()  # The best first.
+    searched: bool = True  # Whether they were sought wherever the surface lets the source go.
+    with_sensor: bool = False  # Whether it has the same place in both sensors' views.
+
+
 @dataclass(frozen=True)
 class Evidence:
     dim: int
@@ -86,6 +114,7 @@ class Evidence:
     radius: float = 1.0  # Of the source.
     noise: float = 0.0  # The median distance between the surfaces, at the best fit,
     distance: float = 0.0  # and at the pose itself.
+    pattern: Pattern | None = None  # Only where it is telling; then it stands in for `rivals`.
     bare: bool = False  # Whether the source was fitted as points, having no surface to search by.
     copies: bool = False  # Whether the source's points land on the target's own.
     matched: bool = True  # Whether the loop found any match.

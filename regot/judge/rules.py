@@ -3,7 +3,7 @@
 from enum import Enum
 from math import log
 
-from regot.judge.evidence import Evidence, Fit, Freed, Rival, Witnesses
+from regot.judge.evidence import Evidence, Fit, Freed, Likeness, Pattern, Rival, Witnesses
 from regot.judge.verdict import Verdict
 
 # Chance, in facets, by dimension. Any corner fits any other; and what mirrored poses and rivals
@@ -60,6 +60,16 @@ OTHER_UNIT = 8.0, 200.0  # The ratio of sizes that suggests one; and at which a 
 # if it has no more than this many times the best fit's; and never more than this much of a radius.
 MISS_VOXELS, MISS_NOISES, MISS_RESIDUAL, MISS_RADII = 0.1, 8, 2.2, 0.036
 
+# Colour and intensity.
+MATCHING = 0.4, 7.5  # A correlation and its certainty, which few searches reach by chance.
+STRONG, UNMISTAKABLE = 0.6, 0.8  # Under these correlations, a match and an ok also need
+PATTERN_LEAD = 2.0  # this many times the score of any rival, which shows what chance can do.
+RIVAL_CERTAINTY = 5.0  # A rival with this much contends, however little of the scan it covers,
+MISMATCH = 1.25, 0.05  # unless 1 − its correlation is this many times the pose's, plus this.
+HOLDING = 0.004, 3.0  # A hold and its certainty. Stripes, rings and shading have none.
+FAINT_HOLD = 2.0  # The certainty that is enough to offer a pose as one of several.
+UNDER_PATTERN = 0.7, 0.85  # The least `clean` of the surfaces that carry it, and the most `behind`.
+
 
 class Finding(Enum):
     """The test that decided."""
@@ -77,9 +87,13 @@ class Finding(Enum):
     LOOSE = Verdict.FAILED, "loose"
     CHANCE = Verdict.FAILED, "chance"
     MISSED = Verdict.FAILED, "missed"
+    PATTERN_ALONE = Verdict.FAILED, "pattern alone"
+    PATTERN_MISSED = Verdict.FAILED, "pattern missed"
     FREE = Verdict.DEGENERATE, "free"
     TIED = Verdict.AMBIGUOUS, "tied"
     TWO_BODIES = Verdict.AMBIGUOUS, "two bodies"
+    PATTERN_TIED = Verdict.AMBIGUOUS, "pattern tied"
+    PATTERN = Verdict.OK, "pattern"
     COPIES = Verdict.OK, "copies"
     TOLD_APART = Verdict.OK, "told apart"
     FITS = Verdict.OK, "fits"
@@ -94,6 +108,8 @@ def decide(evidence: Evidence) -> Finding:
         return Finding.UNMATCHED
     if evidence.bare:
         return Finding.SPARSE
+    if evidence.pattern and is_telling(evidence.pattern):
+        return _of_pattern(evidence, evidence.pattern)
     finding = _of_surfaces(evidence)
     if finding.verdict != Verdict.FAILED and _misses(evidence):
         finding = Finding.MISSED
@@ -131,6 +147,40 @@ def _of_surfaces(evidence: Evidence) -> Finding:
         return Finding.LOOSE
     close = any(_is_comparable(fit, rival, dim) for rival in evidence.rivals)
     return Finding.TOLD_APART if close else Finding.FITS
+
+
+def _of_pattern(evidence: Evidence, pattern: Pattern) -> Finding:
+    fit = evidence.fit
+    if fit is None or fit.clean < UNDER_PATTERN[0] or fit.behind > UNDER_PATTERN[1]:
+        return Finding.PATTERN_ALONE
+    if evidence.miss > max(MISS_RADII * evidence.radius, evidence.voxel):
+        return Finding.PATTERN_MISSED
+    return Finding.PATTERN if pattern_rival(pattern) is None else Finding.PATTERN_TIED
+
+
+def is_match(likeness: Likeness) -> bool:
+    return likeness.correlation >= MATCHING[0] and likeness.certainty >= MATCHING[1]
+
+
+def is_telling(pattern: Pattern) -> bool:
+    """Whether the pattern is one and the same, lies on the scene, and fixes what shape does not."""
+    own = pattern.likeness
+    leads = all(own.score >= PATTERN_LEAD * each.score for each in pattern.rivals)
+    held = own.hold >= HOLDING[0] and own.hold_certainty >= HOLDING[1]
+    faintly = own.hold_certainty >= FAINT_HOLD and pattern_rival(pattern) is not None
+    same = is_match(own) and (leads or own.correlation >= STRONG)
+    return same and (held or faintly) and pattern.searched and not pattern.with_sensor
+
+
+def pattern_rival(pattern: Pattern) -> int | None:
+    """The first that could be the truth. More overlap proves nothing: tiles match anywhere."""
+    own = pattern.likeness
+    allowed = MISMATCH[0] * (1 - own.correlation) + MISMATCH[1]
+    for number, rival in enumerate(pattern.rivals):
+        alike = rival.certainty >= RIVAL_CERTAINTY and 1 - rival.correlation < allowed
+        if alike or (own.correlation < UNMISTAKABLE and own.score < PATTERN_LEAD * rival.score):
+            return number
+    return None
 
 
 def worth(fit: Fit) -> float:

@@ -10,7 +10,8 @@ CHOOSE = "compare the alternative, and choose between them with init or picks"
 
 
 def reason(finding: Finding, evidence: Evidence, motion: Motion, free: tuple[str, ...]) -> str:
-    sentence = _of_points(finding, evidence) or _of_surfaces(finding, evidence, motion, free)
+    sentence = _of_points(finding, evidence) or _of_pattern(finding, evidence)
+    sentence = sentence or _of_surfaces(finding, evidence, motion, free)
     return f"{sentence[0].upper()}{sentence[1:]}."
 
 
@@ -28,6 +29,27 @@ def _of_points(finding: Finding, evidence: Evidence) -> str | None:
         f"{'larger' if evidence.sizes > 1 else 'smaller'} than the target; if their units differ, "
         "convert one or use motion similarity, and otherwise give init or picks",
         Finding.COPIES: "the source's points land on the target's own points",
+    }.get(finding)
+
+
+def _of_pattern(finding: Finding, evidence: Evidence) -> str | None:
+    if (pattern := evidence.pattern) is None:
+        return None
+    own, name = pattern.likeness, f"the {pattern.field}"
+    matches = f"correlates at {own.correlation:.2f} over {own.share:.0%} of the smaller scan"
+    if finding == Finding.PATTERN_TIED and (number := rules.pattern_rival(pattern)) is not None:
+        rival = pattern.rivals[number]
+        return (
+            f"{name} {matches}, but at {rival.correlation:.2f} for a pose {rival.gap:.3g} away, as "
+            f"on a pattern that repeats; {CHOOSE}"
+        )
+    return {
+        Finding.PATTERN: f"shape alone could not confirm a pose, so {name} decided: it {matches}, "
+        "fixes what the surface leaves free, and matches nowhere else as well",
+        Finding.PATTERN_ALONE: f"{name} {matches}, but the surfaces disagree at this pose; look at "
+        "it before you use it, and check for a flipped axis or a warped scan",
+        Finding.PATTERN_MISSED: f"{name} matches best {evidence.miss:.3g} from this pose; give it "
+        "to align as the init",
     }.get(finding)
 
 

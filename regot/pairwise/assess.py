@@ -14,10 +14,11 @@ from regot.judge.contact import BORDER, NEAR
 from regot.judge.copies import same_points
 from regot.judge.evidence import Evidence, Freed
 from regot.judge.freedom import free_motions
-from regot.judge.rules import Finding, decide, free_count, gains
+from regot.judge.rules import Finding, decide, free_count, gains, pattern_rival
 from regot.judge.verdict import Judgement, Verdict
 from regot.judge.wording import reason
 from regot.pairwise.candidates import Candidate, Care, Pool, advanced
+from regot.pairwise.colour import Coloured
 from regot.pairwise.rank import contenders, evidence_for, gap
 from regot.pairwise.refine import noise
 from regot.pairwise.settle import settle
@@ -70,6 +71,18 @@ def assessment_of(pool: Pool, chosen: Candidate, pose: np.ndarray, matched: bool
     if finding.verdict == Verdict.DEGENERATE:
         free = free_motions(chosen.overlap, free_count(chosen.fit, pair.dim), pair.dim)
     return _assessment(pair, evidence, NEAR * pair.voxel, alternative, free)
+
+
+def assessment_of_pattern(pair: ScanPair, found: Coloured, pose: np.ndarray) -> Assessment:
+    """Of `pose`, which is that `found` by colour or one given near it."""
+    unit, best, pattern = pair.target.frame.scale, found.candidate, found.pattern
+    lengths = pair.gap(pose, best.pose), pair.voxel, pair.radius
+    miss, voxel, radius = (each * unit for each in lengths)
+    evidence = Evidence(pair.dim, best.fit, miss=miss, voxel=voxel, radius=radius, pattern=pattern)
+    alternative = None
+    if decide(evidence) == Finding.PATTERN_TIED and (number := pattern_rival(pattern)) is not None:
+        alternative = pair.frames.outward(found.rivals[number])
+    return _assessment(pair, evidence, NEAR * pair.voxel, alternative)
 
 
 def assessment_of_points(pair: ScanPair, pose: np.ndarray, matched: bool) -> Assessment:

@@ -7,18 +7,20 @@ import numpy as np
 
 from regot.engine.loop import Iteration
 from regot.geometry.poses import scale_of
-from regot.judge.rules import better_rival, free_count
+from regot.judge.rules import Finding, better_rival, decide, free_count
 from regot.judge.verdict import Verdict
 from regot.matchers import Matcher
 from regot.pairwise.assess import (
     Assessment,
     assessment_of,
     assessment_of_bare,
+    assessment_of_pattern,
     assessment_of_points,
 )
 from regot.pairwise.candidates import Candidate, Care, Pool, advanced, trial
 from regot.pairwise.challenge import looked_at, with_rivals
-from regot.pairwise.rank import contenders, evidence_for, leader, was_challenged
+from regot.pairwise.colour import by_colour
+from regot.pairwise.rank import contenders, distinct, evidence_for, leader, was_challenged
 from regot.pairwise.refine import finish
 from regot.pairwise.rounds import search
 from regot.pairwise.scale import find_scale
@@ -37,7 +39,12 @@ STAYS = 0.3  # Of the leader's overlap: enough for the pose as given, where slid
 
 
 def register(
-    pair: ScanPair, matcher: Matcher | None, init: np.ndarray | None, refine: bool, seed: int
+    pair: ScanPair,
+    matcher: Matcher | None,
+    init: np.ndarray | None,
+    refine: bool,
+    seed: int,
+    colour: str | None = "auto",
 ) -> tuple[np.ndarray, list[Iteration], Assessment]:
     """The transform, its history in the working frame, and its assessment."""
     rng = np.random.default_rng(seed)
@@ -55,10 +62,19 @@ def register(
     if doubtful and (bare := fit_as_points(pool.pair, pool.given, pose)):
         history, pose = bare[0], bare[0][-1].transform
         assessment = assessment_of_bare(pool.pair, bare[1])
+    elif doubtful and (told := _coloured(pool, chosen, assessment, colour, init is not None)):
+        history, assessment = list(told[0].history), told[1]
+        pose = told[0].pose
     return pool.pair.frames.outward(pose), history, assessment
 
 
-def assess(pair: ScanPair, transform: np.ndarray, seed: int, matched: bool = True) -> Assessment:
+def assess(
+    pair: ScanPair,
+    transform: np.ndarray,
+    seed: int,
+    matched: bool = True,
+    colour: str | None = "auto",
+) -> Assessment:
     """Judge a transform against the best that a search finds."""
     if pair.dim > 3:
         pair = pair.at_scale(scale_of(transform))
@@ -66,7 +82,31 @@ def assess(pair: ScanPair, transform: np.ndarray, seed: int, matched: bool = Tru
     rng = np.random.default_rng(seed)
     pool = _opened(pair, transform, rng, asked=True)
     pool, chosen = _chosen(pool, Brief(pool.given, True, rng))
-    return assessment_of(pool, chosen, pool.given, matched)
+    assessment = assessment_of(pool, chosen, pool.given, matched)
+    doubtful = matched and assessment.judgement.verdict != Verdict.OK
+    if doubtful and (told := _coloured(pool, chosen, assessment, colour, True, pool.given)):
+        return told[1]
+    return assessment
+
+
+def _coloured(
+    pool: Pool,
+    chosen: Candidate,
+    shaped: Assessment,
+    colour: str | None,
+    local: bool,
+    judged: np.ndarray | None = None,
+) -> tuple[Candidate, Assessment] | None:
+    """The pose that colour tells, and its assessment or that of `judged`, in place of `shaped`."""
+    if colour is None or (found := by_colour(pool, chosen, colour, local)) is None:
+        return None
+    pair, best, before = pool.pair, found.candidate, decide(shaped.evidence)
+    if before in (Finding.ASSUMED, Finding.MIRRORED) and not distinct(pair, best, chosen):
+        return None  # No pattern mends a wrong scale, tilt or axis.
+    assessment = assessment_of_pattern(pair, found, best.pose if judged is None else judged)
+    if decide(assessment.evidence) == Finding.PATTERN_ALONE and before.verdict != Verdict.FAILED:
+        return None
+    return best, assessment
 
 
 def _opened(pair: ScanPair, init: np.ndarray | None, rng: np.random.Generator, asked: bool) -> Pool:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import plotly.graph_objects as go
+from PIL import Image
 
 from regot.measure.inspection import Inspection
 from regot.visual.deviation_map import DeviationMap, limit_of
@@ -264,11 +265,21 @@ def _surface(layer: Layer) -> go.Mesh3d:
     )
 
 
+def _palette(colours: np.ndarray) -> dict[str, Any]:
+    """A marker with one byte a point: plotly would write each point's colour out as text."""
+    picture = Image.fromarray((255 * colours).astype(np.uint8)[None]).quantize(256)
+    palette = np.resize(picture.getpalette() or [0], 256 * 3)
+    scale = [f"rgb{tuple(each)}" for each in palette.reshape(-1, 3).tolist()]
+    return {"color": np.asarray(picture)[0], "cmin": 0, "cmax": 255, "colorscale": scale}
+
+
 def _trace(layer: Layer, unit: str) -> Any:
     if layer.mesh is not None and layer.mesh.faces is not None:
         return _surface(layer)
     marker: dict[str, Any]
-    if layer.residuals is None:
+    if layer.residuals is None and layer.colours is not None:
+        marker = _palette(layer.colours)
+    elif layer.residuals is None:
         marker = {"color": (255 * layer.brightness()).astype(np.uint8), "cmin": 0, "cmax": 255}
         marker["colorscale"] = ["rgb(0, 0, 0)", f"rgb{layer.colour}"]
     else:
@@ -279,7 +290,7 @@ def _trace(layer: Layer, unit: str) -> Any:
         size = 7.0 if layer.colour == TARGET else 3.5  # The target shows from under the source.
     else:
         size = float(np.clip(230 / len(layer.points) ** 0.5, 1.3, 2.5))
-        size *= 1 if layer.limit is None else 1.6  # A map of colours should have no gaps.
+        size *= 1 if layer.limit is None and layer.colours is None else 1.6  # A map has no gaps.
         marker["symbol"] = "square"  # Far fewer triangles than a disc, for a weak graphics card.
     return (go.Scattergl if flat else go.Scatter3d)(
         **dict(zip("xyz", layer.points.T.astype(np.float32), strict=False)),

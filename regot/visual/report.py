@@ -40,6 +40,9 @@ def write_report(
     # The map of deviations takes its room in the page from the other views.
     max_points = figures.MAX_POINTS if inspection is None else figures.MAX_POINTS * 3 // 4
     scene = Scene(source, target, result, max_points)
+    if scene.has_colours:  # So do two more layers, beside the five.
+        max_points = max_points * 5 // 7
+        scene = Scene(source, target, result, max_points)
     poses = {"Transform": result.transform, "Rival pose": result.alternative}
     write_page(
         path,

@@ -15,6 +15,7 @@ import regot
 from regot import arguments
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
+from regot.geometry.colour import brightness_of
 from regot.geometry.mesh import sample_surface
 from regot.geometry.missing import missing_rows
 from regot.geometry.normals import patches_of
@@ -28,6 +29,7 @@ PALETTE = SOURCE, TARGET, (50, 190, 130), (225, 110, 185), (160, 130, 250), (200
 RAMP = (45, 50, 150), (30, 140, 190), (70, 195, 140), (245, 215, 60), (220, 55, 40)
 DIVERGING = (25, 60, 150), (85, 160, 225), (215, 218, 215), (245, 150, 70), (175, 20, 30)
 UNMEASURED = 70, 75, 85
+GREYS = 0.05, 0.9  # Of intensity: the brightest still shows on white.
 LIGHT = np.array([0.25, 0.55, 0.8])
 DARKEST = 0.5  # The brightness of a surface that the light grazes.
 NEIGHBOURS = 16
@@ -118,7 +120,7 @@ def layer_of(cloud: Cloud, name: str, colour: Colour, max_points: int, own: bool
         missing = np.zeros(len(points), bool)
         mesh = _simplified(cloud.points, faces) if cloud.dim == 3 else None
     elif own:
-        colours = cloud.colours()
+        colours = _own_colours(cloud)
     rows = np.flatnonzero(~missing)
     if not len(rows):
         raise RegotError(f"{cloud.name}: has no finite point to draw; check how it was exported")
@@ -133,6 +135,19 @@ def layer_of(cloud: Cloud, name: str, colour: Colour, max_points: int, own: bool
         normals = normals[rows, : cloud.dim]
     colours = None if colours is None else colours[rows]
     return Layer(name, points[rows], normals, colour, colours, mesh=mesh)
+
+
+def _own_colours(cloud: Cloud) -> np.ndarray | None:
+    """Its colours, or else its intensity in greys; if they vary."""
+    if (colours := cloud.colours()) is not None and (colours != colours[0]).any():
+        return colours
+    values = brightness_of(cloud, "intensity")
+    if values is None or not (known := np.isfinite(values)).any():
+        return colours
+    low, high = np.percentile(values[known], [1, 99])
+    if low == high:
+        return colours
+    return np.interp(np.where(known, values, low), [low, high], GREYS)[:, None].repeat(3, axis=1)
 
 
 def _simplified(points: np.ndarray, faces: np.ndarray) -> Cloud:
@@ -200,8 +215,10 @@ class Scene:
         self.history = getattr(result, "history", ())
         self.inlier_distance = getattr(result, "inlier_distance", np.inf)
         self.unit = symbol(getattr(result, "unit", None))
-        self._source = layer_of(source, "source", SOURCE, max_points)
-        target = layer_of(self.whole_target, "target", TARGET, max_points)
+        self._source = layer_of(source, "source", SOURCE, max_points, own=True)
+        target = layer_of(self.whole_target, "target", TARGET, max_points, own=True)
+        self._colours = self._source.colours, target.colours
+        self._source, target = replace(self._source, colours=None), replace(target, colours=None)
         self.origin = _origin(target.points)
         self._to_origin = compose(np.eye(self.dim), -self.origin)
         self._target = target.moved(self._to_origin)
@@ -215,6 +232,15 @@ class Scene:
     def at(self, pose: np.ndarray) -> list[Layer]:
         """The source at `pose`, and the target."""
         return [self._source.moved(self._to_origin @ pose), self._target]
+
+    @property
+    def has_colours(self) -> bool:
+        return all(each is not None for each in self._colours)
+
+    def in_own_colours(self, pose: np.ndarray) -> list[Layer]:
+        """`at`, in the colours or intensities of the files."""
+        layers = zip(self.at(pose), self._colours, strict=True)
+        return [replace(layer, colours=colours) for layer, colours in layers]
 
     @cached_property
     def residuals(self) -> np.ndarray:
@@ -236,6 +262,8 @@ class Scene:
     def views(self) -> dict[str, list[Layer]]:
         views = {"Before": self.at(self.start), "After": self.at(self.pose)}
         views["Residuals"] = self.by_residual()
+        if self.has_colours:
+            views["Own colours"] = self.in_own_colours(self.pose)
         return views if self.rival is None else views | {"Rival pose": self.at(self.rival)}
 
     def _distances(self, pose: np.ndarray) -> np.ndarray:

@@ -47,15 +47,24 @@ def view(source: Any, target: Any, result: Any) -> None:
         steps.append((f"iteration {number} of {len(scene.history)}, {step.stage}", step.transform))
     steps.append(("after", scene.pose))
     after = now = len(steps) - 1
-    coloured = False
+    coloured = own = False
 
     def go(step: int, toggle: bool = False) -> list[Layer]:
         nonlocal now, coloured
         now, coloured = step, coloured != toggle
         name, pose = steps[now]
-        layers = scene.by_residual(pose) if coloured else scene.at(pose)
+        layers = (
+            scene.by_residual(pose)
+            if coloured
+            else (scene.in_own_colours if own else scene.at)(pose)
+        )
         log.info("Showing %s%s", name, f"; residuals {layers[0].range_text()}" if coloured else "")
         return layers
+
+    def repaint() -> list[Layer]:
+        nonlocal own, coloured
+        own, coloured = not own, False
+        return go(now)
 
     keys = {
         ord("B"): lambda: go(0),
@@ -65,6 +74,9 @@ def view(source: Any, target: Any, result: Any) -> None:
         RIGHT: lambda: go(min(now + 1, after)),
     }
     title = "regot: B before, A after, C colour by residual, left and right arrows step"
+    if scene.has_colours:
+        keys[ord("O")] = repaint
+        title += ", O own colours"
     if scene.rival is not None:
         steps.append(("the rival pose", scene.rival))
         keys[ord("V")] = lambda: go(after + 1)

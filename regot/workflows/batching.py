@@ -86,6 +86,7 @@ def batch(
     source_where: str | None = None,
     target_where: str | None = None,
     lock: str | Collection[str] | None = None,
+    colour: str | bool = "auto",
     deviations: bool = False,
     tolerance: float | None = None,
     ignore_units: bool = False,
@@ -131,6 +132,8 @@ def batch(
         "lock": arguments.motion_of(motion, 3, lock).lock,
         "ignore_units": bool(ignore_units),
     }
+    if (shade := arguments.colour_of(colour)) != "auto":  # Or finished pairs would lose their keys.
+        options["colour"] = shade or False
     folder, rows = Path(output), read_pairs(pairs)
     named = [os.fspath(path) for path in (pairs, init) if isinstance(path, str | os.PathLike)]
     inputs = chain(named, (path for pair in rows for path in pair.paths()))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from regot.engine.motions import Motion
-from regot.judge.evidence import Evidence, Fit, Freed, Rival, Witnesses
+from regot.judge.evidence import Evidence, Fit, Freed, Likeness, Pattern, Rival, Witnesses
 from regot.judge.rules import Finding, decide
 from regot.judge.wording import reason
 
@@ -47,6 +47,12 @@ def case(*rivals, dim=3, own=None, **more):
 
 def freed(gap=2.0, scale=1.0, **changes):
     return Freed(fit(**changes), PART, gap, turn=4.0, shift=0.1, scale=scale)
+
+
+def painted(*rivals, own=None, miss=0.0, searched=True, with_sensor=False, **changes):
+    likeness = Likeness(0.7, 12, 0.8, 0.04, 8)._replace(**changes)
+    pattern = Pattern("colour", likeness, rivals, searched, with_sensor)
+    return case(own=PLANE | (own or {}), pattern=pattern, miss=miss, radius=40)
 
 
 TABLE = {
@@ -118,6 +124,23 @@ TABLE = {
         case(own=PLANE | {"constraints": (0.003,) * 6, "roughness": 0.1}),
         "FITS",
     ),
+    # Colour.
+    "a poster": (painted(Likeness(0.3, 6)), "PATTERN"),
+    "a faint likeness": (painted(correlation=0.35), "FREE"),
+    "a likeness of few features": (painted(certainty=7), "FREE"),
+    "a likeness that chance nears": (painted(Likeness(0.45, 7), correlation=0.5), "FREE"),
+    "tiles": (painted(Likeness(0.88, 6), correlation=0.9), "PATTERN_TIED"),
+    "tiles with marks of their own": (painted(Likeness(0.7, 11), correlation=0.9), "PATTERN"),
+    "a rival that scores half as much": (painted(Likeness(0.5, 9)), "PATTERN_TIED"),
+    "stripes": (painted(Likeness(0.7, 11), hold=0.0, hold_certainty=1), "FREE"),
+    "nearly stripes": (painted(Likeness(0.6, 11), hold=0.003, hold_certainty=3), "PATTERN_TIED"),
+    "shading": (painted(hold=0.003), "FREE"),
+    "dirt on the lens": (painted(with_sensor=True), "FREE"),
+    "a pattern whose rivals were not sought": (painted(searched=False), "FREE"),
+    "a pattern on surfaces that conflict": (painted(own={"clean": 0.6}), "PATTERN_ALONE"),
+    "a pattern seen from behind": (painted(own={"behind": 0.9}), "PATTERN_ALONE"),
+    "a pose near the pattern's": (painted(miss=1.4), "PATTERN"),
+    "a pose off the pattern's": (painted(miss=1.5), "PATTERN_MISSED"),
     # Assumptions.
     "a tilt fits more": (case(freed=freed(facets=25)), "ASSUMED"),
     "hardly more": (case(freed=freed(facets=23)), "FITS"),

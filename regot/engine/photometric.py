@@ -1,0 +1,113 @@
+"""The residual in brightness along the target's surface (Park, Zhou and Koltun, 2017)."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from regot.compute.jit import kernel, read_only
+from regot.engine.correspondences import Correspondences
+from regot.engine.loop import Iteration, Stage, iterate
+from regot.engine.motions import Motion
+from regot.engine.residuals import GaussNewton
+from regot.engine.surfaces import ToSurface
+from regot.geometry.cloud import Cloud
+from regot.geometry.texture import Texture
+from regot.matchers import Nearest
+
+HOLDS = 2.0  # In cells: how far from a point its gradient still says what the contrast is.
+# A difference of 1 in contrast counts as this many times the surface's roughness, or these cells.
+# More lets a misplaced camera bend what geometry holds; less lets noisy normals hold a slide.
+OF_ROUGHNESS, LEAST_WORTH = 4.0, 0.3
+
+
+@dataclass(frozen=True)
+class Photometric:
+    """The distance across the surface and, along it, r = g·(p − q) + c(q) − c(p) for contrast c:
+    that is the distance to a plane whose normal is the gradient g."""
+
+    surface: ToSurface
+    planes: ToSurface  # Whose normals are the target's gradients.
+    own: np.ndarray  # Each source point's contrast, as a length.
+    theirs: np.ndarray
+    reach: float
+
+    @classmethod
+    def between(
+        cls, source: Texture, target: Texture, at: tuple[Cloud, ToSurface] | None = None
+    ) -> "Photometric":
+        """For the textures' own points, or `at` those of a source and of a term's target."""
+        if at is None:
+            surface = ToSurface(target.cloud, target.patches.normals)
+            own, (theirs, slopes) = source.own[0], target.own
+        else:
+            surface, own = at[1], source.at(at[0], None)[0]
+            theirs, slopes = target.at(surface.target, surface.target_normals)
+        roughness = float(np.median(target.patches.roughness))
+        worth = max(OF_ROUGHNESS * roughness, LEAST_WORTH * target.cell)
+        planes = ToSurface(surface.target, worth * slopes)
+        return cls(surface, planes, worth * own, worth * theirs, HOLDS * target.cell)
+
+    def squares(self, pairs: Correspondences) -> np.ndarray:
+        return self.surface.squares(pairs) + self.planes.squares(self._split(pairs)[1])
+
+    def normal_equations(self, pairs: Correspondences) -> np.ndarray:
+        across, along = self._split(pairs)
+        return self.surface.normal_equations(across) + self.planes.normal_equations(along)
+
+    def _split(self, pairs: Correspondences) -> tuple[Correspondences, Correspondences]:
+        """The pairs for the surface; and for the pattern, with each match moved along its gradient
+        to where the target has the source's contrast."""
+        rows, surface = self.surface.rows_for(pairs), self.surface
+        matched, weights = np.empty(pairs.matched.shape), np.empty((2, len(rows)))
+        pattern = self.own, pairs.source, self.theirs, rows, self.planes.target_normals
+        places = pairs.moved, surface.target.points, surface.target_normals, pairs.weights
+        _shift(*pattern, *places, self.reach**2, matched, weights)
+        along = replace(pairs, matched=read_only(matched), weights=weights[1])
+        return replace(pairs, weights=weights[0]), along
+
+
+@kernel
+def _shift(
+    own: np.ndarray,
+    source_rows: np.ndarray,
+    theirs: np.ndarray,
+    target_rows: np.ndarray,
+    slopes: np.ndarray,
+    moved: np.ndarray,
+    points: np.ndarray,
+    normals: np.ndarray,
+    weights: np.ndarray,
+    limit: float,
+    matched: np.ndarray,
+    kept: np.ndarray,
+) -> None:
+    for i in range(len(target_rows)):
+        j, steep, square, across = target_rows[i], 1e-30, 0.0, 0.0
+        for a in range(moved.shape[1]):
+            gap = moved[i, a] - points[j, a]
+            steep += slopes[j, a] * slopes[j, a]
+            square, across = square + gap * gap, across + gap * normals[j, a]
+        along = (own[source_rows[i]] - theirs[j]) / steep
+        for a in range(moved.shape[1]):
+            matched[i, a] = points[j, a] + along * slopes[j, a]
+        # Beyond the target's border, its leaning normals would pull harder than any pattern.
+        beside = 4 * (square - across * across) / limit
+        kept[0, i] = weights[i] / (1 + beside * beside)
+        kept[1, i] = kept[0, i] if square < limit else 0.0
+
+
+class TextureFit:
+    """The loop on two textures' own points, by their surfaces and their contrast together."""
+
+    def __init__(self, source: Texture, target: Texture, motion: Motion, most: int) -> None:
+        rows = slice(None, None, -(-len(source.cloud) // most))
+        self.cloud, self.target = Cloud(source.cloud.points[rows]), target
+        self.weights = None if source.weights is None else source.weights[rows]
+        term = Photometric.between(source, target)
+        term = replace(term, own=np.ascontiguousarray(term.own[rows]))
+        self.residual = GaussNewton(motion.twists, [term], motion)
+
+    def run(self, pose: np.ndarray, stage: Stage) -> list[Iteration]:
+        match = Nearest(stage.max_distance).bind(self.cloud, self.target.cloud)
+        weights = self.weights, self.target.weights
+        return iterate(self.cloud, match, self.residual, stage, pose, *weights)
