@@ -113,8 +113,7 @@ class Pool:
         for row in rows:
             if pool.overwhelmed and proposal.promise is not None and proposal.promise[row] < FAINT:
                 break
-            tried = trial(self.pair, poses[row], proposal.reach)
-            pool = pool.with_candidates(replace(tried, from_given=proposal.given))
+            pool = pool.with_candidates(trial(self.pair, poses[row], proposal.reach))
         return pool
 
     @property

@@ -8,7 +8,6 @@ from regot.engine.motions import Motion
 from regot.judge.evidence import Evidence
 from regot.judge.rules import AGREEING, TOUCHING, confidence, decide, is_solid
 from regot.judge.verdict import Verdict
-from regot.matchers import Sliced
 from regot.pairwise.candidates import Pool
 from regot.pairwise.challenge import challenged, widened
 from regot.pairwise.rank import evidence_for, leader
@@ -16,8 +15,6 @@ from regot.prepare.level import OCTAVE
 from regot.propose.axes import ByAxes
 from regot.propose.base import Brief, Proposer
 from regot.propose.features import COARSE_FEATURES, FINE_FEATURES, MEDIUM_FEATURES
-from regot.propose.given import RoughlyGiven
-from regot.propose.matcher_runs import ByMatcher
 from regot.propose.votes import ByVotes
 
 log = logging.getLogger("regot")
@@ -29,12 +26,12 @@ HOPELESS = 0.7  # With less, a leader is not worth challenging before the last r
 ROUNDS: dict[int, tuple[tuple[Proposer, ...], ...]] = {  # By dimension.
     2: (
         (ByVotes(OCTAVE, 150, 6), ByAxes()),
-        (ByVotes(0, 300, 15), RoughlyGiven(), ByMatcher(Sliced())),
+        (ByVotes(0, 300, 15),),
         (ByVotes(0, 600, 18),),
     ),
     3: (
         (COARSE_FEATURES, ByAxes()),
-        (MEDIUM_FEATURES, RoughlyGiven(), ByMatcher(Sliced())),
+        (MEDIUM_FEATURES,),
         (FINE_FEATURES,),
     ),
 }

@@ -37,7 +37,6 @@ class Proposal(NamedTuple):
     apart: float | None = None  # One that is nearer than this to a known pose is not new.
     # Of each pose, its support over that of the proposer's best; `None` if it has no such measure.
     promise: np.ndarray | None = None
-    given: bool = False  # Whether it is the pose as given.
 
     @classmethod
     def of(

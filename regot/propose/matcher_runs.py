@@ -13,7 +13,6 @@ from regot.matchers.shared import Narrowing
 from regot.prepare.level import Level
 from regot.prepare.pair import ScanPair
 from regot.propose.axes import AXIS_ERROR, axis_starts, core_rows
-from regot.propose.base import Brief, Proposal
 
 MATCHER_POINTS = 400  # Transport finds the basin from these; nearest neighbours finish.
 AXIS_STARTS = 4
@@ -22,19 +21,6 @@ DENSER = 2  # Times the points of the target, when the shared part is sought.
 ROUNDNESS = 0.05  # Of generalised ICP. Less lets a rough start slide away; more holds it back.
 CLOSE = 1.5  # In voxels.
 WHOLE = 0.9  # Of the source. With this much close, there is no shared part to look for.
-
-
-@dataclass(frozen=True)
-class ByMatcher:
-    """Transport sees all of a whole shape at once, and mends the poses from its axes."""
-
-    matcher: Matcher
-
-    def propose(self, pair: ScanPair, brief: Brief) -> list[Proposal]:
-        samples, starts = _Samples.of(pair), axis_starts(pair, AXIS_STARTS)
-        runs = [samples.run(self.matcher, start, brief.rng) for start in starts]
-        poses = [run[-1].transform for run in runs if run]
-        return [Proposal.of(pair, poses, AXIS_STARTS, AXIS_ERROR * pair.voxel)]
 
 
 def run_matcher(

@@ -24,6 +24,7 @@ TRIALS = 10
 FRACTIONS = np.array([1 / 2, 1 / 3, 2 / 3, 1 / 5, 4 / 5])  # Of a turn: most symmetries have one.
 LOOK_ALIKE, FAR_SIDE = 0.6, 0.45  # The leader's share at which to try far sides; theirs, of that.
 LARGE_FACET, BUILT = {2: 30, 3: 300}, 0.4  # Voxels in one; the share of such in a built thing.
+SLIGHT = 8.0  # In voxels.
 STRAYS = 0.001  # Of the points, at each end of an extent.
 FEWEST_ODD = 3
 ROUND = 0.06  # A turn that is held less than this may be a symmetry.
@@ -46,9 +47,9 @@ class ByRepeats:
             # What contradicts the leader is most likely to have its own place in the other scan.
             odd = [c.sample.rows[c.has(INTRUDES | HOVERS | MISSED)] for c in leader.contacts]
             if min(map(len, odd)) >= FEWEST_ODD:
-                polls += [(pose, (evenly(odd[0], 48), evenly(odd[1], 200)), 2) for pose in turned]
+                polls += [(pose, (evenly(odd[0], 48), evenly(odd[1], 200)), 4) for pose in turned]
             mine, rest = (c.sample.rows[~c.has(COINCIDES | TOUCHES)] for c in leader.contacts)
-            polls.append((leader.pose, (_voters(source, mine), rest), 3))
+            polls.append((turned[0], (_voters(source, mine), rest), 3))
         found = parallel_map(lambda poll: _shifted(pair, *poll), polls)
         count = int(np.clip(np.pi * leader.overlap.spread / pair.voxel, 24, 180))
         found += [_spun(pair, leader, np.arange(count) / count), leader.pose[None]]
@@ -69,6 +70,12 @@ class ByRepeats:
             _proposal(pair, poses[order[shares[order] >= least]], TRIALS)
             for order, least in zip((firsts, best_first), PROMISING, strict=True)
         ]
+        # A second body may be a few posts, which count for nothing among all the voters.
+        unturned = [
+            found[k] for k in range(1, len(polls)) if np.array_equal(polls[k][0], turned[0])
+        ]
+        bodies = _squared_up(pair, np.concatenate([*unturned, found[-1]]))
+        proposals.append(_proposal(pair, bodies[np.sort(_sharing_most(pair, bodies))], 3))
         # Of many like poses, the truth is the one that clears up what contradicts the leader.
         if len(many := poses[shares >= PROMISING[0]]) > TRIALS and len(odd[0]) >= FEWEST_ODD:
             proposals.append(_proposal(pair, _most_tolerant(pair, many, odd[0]), 2))
@@ -93,12 +100,26 @@ def _from_the_far_side(
     rows = evenly(order_of(source.level.cloud), VOTERS // 2), evenly(theirs, 600)
     voted = parallel_map(lambda pose: _shifted(pair, pose, rows, 2, alike=True), list(centred))
     poses = np.concatenate([centred, *voted, leader.pose[None]])
-    scores = _screened(pair, poses, rows[0])
-    order = np.argsort(-scores, kind="stable")
-    order = order[scores[order] >= FAR_SIDE * scores[-1]]
+    order = _sharing_most(pair, poses)
     # On a flat top votes are vague, and settling only wanders.
     exact = Proposal(poses[order[order < len(turns)]], 2, 0.0)
     return [exact, Proposal(poses[order], 3, 1.0, pair.voxel)]
+
+
+def _squared_up(pair: ScanPair, poses: np.ndarray) -> np.ndarray:
+    """Shifts of the last pose, less any slight part across the ground: posts give no height."""
+    if pair.dim == 3:
+        up = _square_axes(pair.surfaces[1], pair.motion.turning)[0]
+        lifts = (poses[:, :3, 3] - poses[-1, :3, 3]) @ up
+        poses[:, :3, 3] -= np.outer(lifts * (np.abs(lifts) < SLIGHT * pair.voxel), up)
+    return poses
+
+
+def _sharing_most(pair: ScanPair, poses: np.ndarray) -> np.ndarray:
+    """The poses that lay a fair part of what the last one does on the target, the best first."""
+    scores = _screened(pair, poses, evenly(order_of(pair.judged[0].cloud), VOTERS // 2))
+    order = np.argsort(-scores, kind="stable")
+    return order[scores[order] >= FAR_SIDE * scores[-1]]
 
 
 def _proposal(pair: ScanPair, poses: np.ndarray, trials: int) -> Proposal:
