@@ -12,7 +12,6 @@ from regot.pairwise.candidates import Pool
 from regot.pairwise.challenge import challenged, widened
 from regot.pairwise.rank import evidence_for, leader
 from regot.prepare.level import OCTAVE
-from regot.propose.axes import ByAxes
 from regot.propose.base import Brief, Proposer
 from regot.propose.features import COARSE_FEATURES, FINE_FEATURES, MEDIUM_FEATURES
 from regot.propose.votes import ByVotes
@@ -25,12 +24,12 @@ HOPELESS = 0.7  # With less, a leader is not worth challenging before the last r
 
 ROUNDS: dict[int, tuple[tuple[Proposer, ...], ...]] = {  # By dimension.
     2: (
-        (ByVotes(OCTAVE, 150, 6), ByAxes()),
+        (ByVotes(OCTAVE, 150, 6),),
         (ByVotes(0, 300, 15),),
         (ByVotes(0, 600, 18),),
     ),
     3: (
-        (COARSE_FEATURES, ByAxes()),
+        (COARSE_FEATURES,),
         (MEDIUM_FEATURES,),
         (FINE_FEATURES,),
     ),
@@ -71,6 +70,6 @@ def played(pool: Pool, proposers: Sequence[Proposer], brief: Brief) -> Pool:
             pair, motion=Motion("similarity" if pair.motion.scales else "rigid", pair.dim)
         )
     for proposer in proposers:
-        for proposal in proposer.propose(pair, brief._replace(overwhelmed=pool.overwhelmed)):
+        for proposal in proposer.propose(pair, brief):
             pool = pool.with_proposal(proposal)
     return pool

@@ -1,4 +1,4 @@
-"""Poses from the clouds as wholes: their principal axes, which also show their symmetries."""
+"""The clouds as wholes: their principal axes, as starts for a matcher."""
 
 from itertools import permutations, product
 
@@ -9,31 +9,15 @@ from regot.geometry.kdtree import nearest
 from regot.geometry.poses import compose
 from regot.prepare.level import Level
 from regot.prepare.pair import ScanPair
-from regot.propose.base import Brief, Proposal
 
 AXIS_ERROR = 3  # In voxels: how far off a pose from whole shapes is taken to be.
-MOST_MISFIT = 0.6  # With more the clouds are not one whole shape, and their axes mislead.
 AXIS_POINTS = 3000
 SCREEN_POINTS = 64
 
 
-class ByAxes:
-    def propose(self, pair: ScanPair, brief: Brief) -> list[Proposal]:
-        if brief.overwhelmed:  # Its rivals are then sought on purpose.
-            return []
-        error = AXIS_ERROR * pair.voxel
-        return [
-            Proposal.of(pair, axis_starts(pair, 3, False, MOST_MISFIT), 2, error),
-            Proposal.of(pair, axis_starts(pair, brief.mirrors, True, MOST_MISFIT), 1, error),
-        ]
-
-
 @derived
-def _axis_poses(pair: ScanPair) -> list[tuple[np.ndarray, float]]:
-    """Each way to lay the source's principal axes on the target's, with its misfit from 0 to 1.
-
-    The closest fit is first. Half of them mirror the source.
-    """
+def _axis_poses(pair: ScanPair) -> list[np.ndarray]:
+    """Each way to lay the source's principal axes on the target's, the closest fit first."""
     source, target = pair.judged
     size, dim = pair.motion.turning, pair.dim
     (mean_x, axes_x, radius_x), (mean_y, axes_y, radius_y) = (
@@ -45,21 +29,19 @@ def _axis_poses(pair: ScanPair) -> list[tuple[np.ndarray, float]]:
         linear = np.eye(dim)
         linear[:size, :size] = axes_y[:, order] * signs @ axes_x.T
         linear *= scale if 0.7 < scale < 1.4 else 1
-        poses.append(compose(linear, mean_y - linear @ mean_x))
+        if np.linalg.det(linear) > 0:
+            poses.append(compose(linear, mean_y - linear @ mean_x))
     probes = source.sample(SCREEN_POINTS).points
     stack = np.array(poses)
     moved = (probes @ stack[:, :-1, :-1].mT + stack[:, None, :-1, -1]).reshape(-1, dim)
     reach = 0.15 * radius_y
     gaps = nearest(moved, np.eye(dim + 1), target.cloud, reach)[1]
     costs = np.linalg.norm(gaps, axis=1).clip(max=reach).reshape(len(poses), -1).mean(axis=1)
-    return [(poses[index], costs[index] / reach) for index in np.argsort(costs, kind="stable")]
+    return [poses[index] for index in np.argsort(costs, kind="stable")]
 
 
-def axis_starts(
-    pair: ScanPair, count: int, mirrored: bool = False, most_misfit: float = np.inf
-) -> list[np.ndarray]:
-    poses = [pose for pose, misfit in _axis_poses(pair) if misfit < most_misfit]
-    return [pose for pose in poses if (np.linalg.det(pose) < 0) == mirrored][:count]
+def axis_starts(pair: ScanPair, count: int) -> list[np.ndarray]:
+    return _axis_poses(pair)[:count]
 
 
 def _principal(level: Level, size: int) -> tuple[np.ndarray, np.ndarray, float]:

@@ -26,7 +26,6 @@ class Brief(NamedTuple):
     given: np.ndarray  # The pose as given.
     mirrors: bool  # Whether mirrored poses are wanted too, for comparison.
     rng: np.random.Generator
-    overwhelmed: bool = False  # Whether a pose has been found that is far beyond chance.
     leader: Leader | None = None
 
 
