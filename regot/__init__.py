@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from regot.measure.deviations import Deviations as Deviations
     from regot.multiway.merged import Merged as Merged
     from regot.multiway.merging import merge as merge
+    from regot.multiway.tracker import Tracker as Tracker
     from regot.result import Registration as Registration
     from regot.workflows import batch as batch
     from regot.workflows import compare as compare
@@ -37,6 +38,7 @@ _HOMES = {
     "Merged": "multiway.merged",
     "Registration": "result",
     "RegotError": "errors",
+    "Tracker": "multiway.tracker",
     "Verdict": "judge.verdict",
     "align": "api",
     "batch": "workflows",

@@ -35,6 +35,9 @@ def merge(
     ] = "csv",
     report: options.Report = None,
     as_json: options.Json = False,
+    sequence: Annotated[
+        bool, Option("--sequence", help="Each scan follows the last closely: track them.")
+    ] = False,
     init: Annotated[
         str | None,
         Option(metavar="START", help="A file of rough poses, or identity if the scans lie so."),
@@ -67,7 +70,13 @@ def merge(
     regot.set_threads(threads)
     with progress():
         result = regot.merge(
-            files, init=init, motion=motion, seed=seed, columns=columns, ignore_units=ignore_units
+            files,
+            sequence=sequence,
+            init=init,
+            motion=motion,
+            seed=seed,
+            columns=columns,
+            ignore_units=ignore_units,
         )
         # The small files first, and no failure costs another output: the poses took the time.
         errors = []

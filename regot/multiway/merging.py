@@ -19,14 +19,15 @@ from regot.multiway.inputs import Columns, Source, sources_of
 from regot.multiway.likeness import likeness
 from regot.multiway.merged import Link, Merged
 from regot.multiway.network import Network
+from regot.multiway.sequence import close_loops, track
 from regot.multiway.site import Site, kept_scan
 from regot.multiway.stations import Ask, connect
 from regot.multiway.ties import Says, Tie, searched
+from regot.multiway.tracker import MOTIONS
 from regot.prepare.scan import Scan
 
 log = logging.getLogger("regot")
 
-MOTIONS = "rigid", "yaw", "translation"
 NEXT_IN_ORDER = 0.15  # Added to the likeness of scans that were given one after the other.
 SHOWN_POINTS = 4000
 
@@ -34,6 +35,7 @@ SHOWN_POINTS = 4000
 def merge(
     scans: Any,
     *,
+    sequence: bool = False,
     init: Any = None,
     motion: str = "rigid",
     seed: int = 0,
@@ -44,6 +46,7 @@ def merge(
 
     Args:
         scans: Paths, arrays, `Cloud`s or Open3D geometries; a folder; or one E57 or PTX of many.
+        sequence: Whether each scan follows the last closely, as the frames of a moving sensor do.
         init: A rough pose for each scan, a file of them, or "identity" if they lie roughly right.
         motion: "rigid", "yaw" or "translation".
         seed: For every sample drawn.
@@ -58,7 +61,12 @@ def merge(
     def search(asks: Sequence[Ask]) -> list[Tie]:
         return parallel_map(lambda ask: searched(site.pair(ask[0]), *ask, seed), asks)
 
-    connect(network, _priority(site, init is not None, seed), search, init is not None)
+    priority = _priority(site, init is not None, seed)
+    if sequence:
+        track(network, seed)
+        close_loops(network, priority, search)
+        network.settle()
+    connect(network, priority, search, init is not None)
     log.info("Refining")
     network.refine()
     return _result(network, sources, starts)
@@ -174,4 +182,6 @@ def _note(network: Network, tie: Tie, used: bool) -> str:
         return f"not used: {tie.verdict}" if doubted else "not used: it conflicts with the poses"
     if tie.ends not in network.joints:
         return "closes a loop"
+    if tie.verdict is None:
+        return "tracked"
     return "found by the search" if tie.verdict == Verdict.OK else "proved by a loop"

@@ -42,11 +42,13 @@ class SitePair(ScanPair):
         return self  # A rescaled scan would lose its levels, trees and descriptors.
 
 
-def kept_scan(cloud: Cloud, start: np.ndarray | None = None) -> Scan:
+def kept_scan(
+    cloud: Cloud, start: np.ndarray | None = None, most: int | None = KEPT_POINTS
+) -> Scan:
     """All that is held of a cloud, moved to its rough pose if it has one."""
     station = cloud.stations[0].pose[:-1, -1] if len(cloud.stations) == 1 else None
-    if cloud.faces is None:
-        cloud = Cloud.adopt(usable(cloud, None, KEPT_POINTS)[0].view(), name=cloud.name)
+    if cloud.faces is None and (start is not None or len(cloud) > (most or len(cloud))):
+        cloud = Cloud.adopt(usable(cloud, None, most)[0].view(), name=cloud.name)
     if start is not None:
         cloud = cloud.transformed(start)
         station = start[:-1, -1] if station is None else move(station, start)

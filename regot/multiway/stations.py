@@ -34,7 +34,9 @@ def connect(network: Network, priority: np.ndarray, search: Search, given: bool)
     near = np.full(priority.shape, given)
     misses, followed = np.zeros(len(priority), int), set[Ends]()
     largest = np.bincount(network.groups)[network.groups]  # That each scan has been part of.
-    while asks := _leads(network, followed, untried) or _likeliest(network, untried, misses, near):
+    while asks := _leads(network, followed, untried, misses) or _likeliest(
+        network, untried, misses, near
+    ):
         count = len(set(network.groups.tolist()))
         log.info("Joining %d groups: %d pairs searched", count, len(network.searched))
         for tie in search(asks):
@@ -73,7 +75,7 @@ def _proved(network: Network, ties: list[Tie]) -> Tie | None:
     between = defaultdict[frozenset[int], list[Tie]](list)
     for tie in ties:
         sizeable = tie.confidence >= PROVING and tie.share >= PROVING_SHARE
-        if sizeable and tie.says == Says.AGREES and not tie.rivalled:
+        if sizeable and tie.says == Says.AGREES and np.isinf(tie.rival):
             between[frozenset(network.groups[list(tie.ends)].tolist())].append(tie)
     for first, second in (two for each in between.values() for two in combinations(each, 2)):
         poses, pair = network.implied(first), network.site.pair(second.ends)
@@ -88,7 +90,9 @@ def _proved(network: Network, ties: list[Tie]) -> Tie | None:
     return None
 
 
-def _leads(network: Network, followed: set[Ends], untried: np.ndarray) -> list[Ask]:
+def _leads(
+    network: Network, followed: set[Ends], untried: np.ndarray, misses: np.ndarray
+) -> list[Ask]:
     """If a doubtful pose is right, it shows which pair of the two groups overlaps most."""
     asks, sizes = dict[Ends, np.ndarray | None](), Counter(network.groups.tolist())
     busy = set[int]()
@@ -110,6 +114,7 @@ def _leads(network: Network, followed: set[Ends], untried: np.ndarray) -> list[A
             asks[ends], untried[ends], untried[ends[::-1]] = None, -np.inf, -np.inf
             followed.add(ends)  # A lead from a lead could go on for ever.
             busy.add(smaller)
+            misses[network.groups == smaller] += 1
     return list(asks.items())
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum
+from math import inf
 
 import numpy as np
 
@@ -9,10 +10,9 @@ from regot.compute.derived import derived
 from regot.engine.correspondences import measure
 from regot.engine.losses import robust_weights
 from regot.engine.surfaces import ToSurface
-from regot.geometry.poses import invert
 from regot.judge.contact import NEAR
 from regot.judge.evidence import Fit
-from regot.judge.rules import ANY_CORNER, FEWEST_VOXELS, confidence, contender
+from regot.judge.rules import ANY_CORNER, FEWEST_VOXELS, confidence, contends, weak_count
 from regot.judge.verdict import Verdict
 from regot.matchers import Nearest
 from regot.multiway.graph import Edge, poses_of
@@ -49,10 +49,7 @@ class Tie:
     verdict: Verdict | None = None  # Of the search, if there was one.
     reason: str = ""
     confidence: float = 0.0
-    rivalled: bool = False  # Whether the search found another pose that may be the truth.
-
-    def seen_from(self, source: int) -> np.ndarray:
-        return self.pose if source == self.ends[0] else invert(self.pose)
+    rival: float = inf  # How far off the nearest other pose is that may be the truth.
 
 
 def searched(pair: ScanPair, ends: Ends, start: np.ndarray | None, seed: int) -> Tie:
@@ -63,8 +60,9 @@ def searched(pair: ScanPair, ends: Ends, start: np.ndarray | None, seed: int) ->
     pose = pair.frames.inward(transform)
     fit = evidence.fit or trial(pair, pose, 0).fit
     says = Says.AGREES if judgement.verdict == Verdict.OK else opinion(fit, pair.dim)
-    rivalled = judgement.verdict == Verdict.DEGENERATE or contender(evidence) is not None
-    found = judgement.verdict, judgement.reason, confidence(evidence), rivalled
+    gaps = [each.gap for each in evidence.rivals if contends(fit, each, pair.dim)]
+    rival = 0.0 if weak_count(fit) else min(gaps, default=inf) / pair.target.frame.scale
+    found = judgement.verdict, judgement.reason, confidence(evidence), rival
     return Tie(ends, pose, fit.share, fit.residual * pair.voxel, says, *found)
 
 

@@ -57,12 +57,12 @@ def test_two_doubtful_links_prove_each_other_unless_they_have_rivals(room, monke
     monkeypatch.setattr(merging, "_result", lambda n, *rest: networks.append(n) or finish(n, *rest))
     regot.merge(room[0])
     network = networks[0]
-    ties = [replace(t, confidence=0.9, share=0.5, rivalled=False) for t in network.used()]
+    ties = [replace(t, confidence=0.9, share=0.5, rival=np.inf) for t in network.used()]
     ties = [tie for tie in ties if tie.ends[0] == 4 and tie.says == Says.AGREES]
     network.groups[4] = 4
     assert _proved(network, ties) in ties[:-1]
     assert _proved(network, ties[:1]) is None
-    assert _proved(network, [replace(tie, rivalled=True) for tie in ties]) is None
+    assert _proved(network, [replace(tie, rival=0.3) for tie in ties]) is None
 
 
 def test_separate_groups_keep_their_own_poses_in_2d():
