@@ -13,7 +13,7 @@ from regot.geometry.poses import invert
 from regot.judge.verdict import Verdict
 from regot.multiway import graph
 from regot.multiway.site import Ends, Site
-from regot.multiway.ties import Says, Tie, checked, edge_at
+from regot.multiway.ties import SPECK, Says, Tie, checked, edge_at
 from regot.pairwise.rank import DISTINCT
 
 CHECKS = 4  # For each scan, of its new neighbours, whenever its group grows.
@@ -21,6 +21,11 @@ LEAST_OVERLAP = 0.15  # Predicted, for a pair to be worth a check.
 OUTVOTED = 0.5  # Conflicting pairs over agreeing ones, from which a link is thrown out.
 WIDTH = 0.5  # In voxels: the strain at which a link has half its say.
 JOINT_STEPS = 4
+# Where a scene repeats, a pose that is a bay off fits nearly as well as the truth: only a car or a
+# bin is out of place. That stands out if it is this many times what the site's usual link has,
+UNUSUAL = 8.0
+THING = 0.3  # and is this many facets.
+REPEATS = 0.3  # A site repeats if this share of its searches find a second fit.
 
 
 class Network:
@@ -51,6 +56,20 @@ class Network:
         poses[moving] = poses[target] @ tie.pose @ invert(poses[source]) @ poses[moving]
         return poses
 
+    def _doubt_the_unusual(self) -> None:
+        """On a site that repeats, the search may have missed the true pose, or there is none."""
+        found = [tie for tie in self.searched.values() if tie.verdict != Verdict.FAILED]
+        ok = [tie for tie in found if tie.verdict == Verdict.OK]
+        if not ok or sum(tie.repeats for tie in found) <= REPEATS * len(found):
+            return
+        usual = np.median([tie.contradicted / max(tie.facets, 1e-9) for tie in ok])
+        for ends, tie in self.loops.items():
+            if tie.contradicted > max(UNUSUAL * usual * tie.facets, THING):
+                self.loops[ends] = replace(tie, says=Says.CONFLICTS)
+        for ends, tie in list(self.joints.items()):
+            if tie.contradicted > max(UNUSUAL * usual * tie.facets, SPECK):
+                self._cut(ends)
+
     def join(self, tie: Tie) -> None:
         self.poses = self.implied(tie)
         names = self.groups[list(tie.ends)]
@@ -65,17 +84,18 @@ class Network:
     def settle(self) -> None:
         """After joins: check the new overlaps, throw out what they refute, and solve."""
         self.survey()
+        self._doubt_the_unusual()
         while joint := self._refuted():
             self._cut(joint)
         self.solve()
 
-    def survey(self, afresh: bool = False) -> None:
-        """Check the overlaps that the poses predict; `afresh`, within old groups too."""
+    def survey(self) -> None:
+        """Check the overlaps that the poses predict between scans that have just been joined."""
         overlaps, wanted = self.site.overlaps(self.poses, self.groups), dict[Ends, None]()
         for scan in range(len(self.site)):
             span = slice(*overlaps.indptr[scan : scan + 2])
             others, shares = overlaps.indices[span], overlaps.data[span]
-            new = others != scan if afresh else self._surveyed[others] != self._surveyed[scan]
+            new = self._surveyed[others] != self._surveyed[scan]
             new &= shares >= LEAST_OVERLAP
             ranked = others[new][np.argsort(-shares[new], kind="stable")].tolist()
             unknown = [e for e in (ends_of(scan, o) for o in ranked) if self._is_unknown(e)]

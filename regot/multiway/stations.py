@@ -43,6 +43,8 @@ def connect(network: Network, priority: np.ndarray, search: Search, given: bool)
             network.searched[tie.ends] = tie
             network.rejected.pop(tie.ends, None)
         # A rejected joint frees scans that other links, passed over till now, may place rightly.
+        _join_trusted(network)
+        network.settle()
         while _join_trusted(network):
             network.settle()
         sizes = np.bincount(network.groups)[network.groups]

@@ -1,6 +1,6 @@
 """What one pair of scans says: found by the search, or checked where others predict it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from math import inf
 
@@ -12,13 +12,21 @@ from regot.engine.losses import robust_weights
 from regot.engine.surfaces import ToSurface
 from regot.judge.contact import NEAR
 from regot.judge.evidence import Fit
-from regot.judge.rules import ANY_CORNER, FEWEST_VOXELS, confidence, contends, weak_count
+from regot.judge.rules import (
+    ALIKE,
+    ANY_CORNER,
+    FEWEST_VOXELS,
+    TOUCHING,
+    confidence,
+    contends,
+    weak_count,
+    worth,
+)
 from regot.judge.verdict import Verdict
 from regot.matchers import Nearest
 from regot.multiway.graph import Edge, poses_of
 from regot.multiway.site import Ends, Site
 from regot.pairwise.candidates import trial
-from regot.pairwise.rank import DISTINCT
 from regot.pairwise.register import register
 from regot.prepare.level import OCTAVE, Level
 from regot.prepare.pair import ScanPair
@@ -29,6 +37,8 @@ FLATNESS = 0.005  # Of generalised ICP: so little that a plane tells next to not
 QUIETEST = 0.02  # In voxels: the least noise that a link is credited with, so none rules the rest.
 LEAST_SHARE = 0.1  # Of the smaller scan. A sliver of overlap is mostly borders.
 CLEAN, SPOILT = 0.35, 1.0  # Contradicted facets over coinciding ones: for a pose, and against it.
+SPECK = 0.05  # Contradicted facets that edges give at the true pose.
+DRIFT = 4.0  # In voxels: how far off a predicted pose may be.
 
 
 class Says(Enum):
@@ -50,6 +60,9 @@ class Tie:
     reason: str = ""
     confidence: float = 0.0
     rival: float = inf  # How far off the nearest other pose is that may be the truth.
+    facets: float = 0.0  # That coincide, and that are contradicted: as in `Fit`.
+    contradicted: float = 0.0
+    repeats: bool = False  # Whether a second pose fits nearly as much, even if it was refuted.
 
 
 def searched(pair: ScanPair, ends: Ends, start: np.ndarray | None, seed: int) -> Tie:
@@ -63,20 +76,25 @@ def searched(pair: ScanPair, ends: Ends, start: np.ndarray | None, seed: int) ->
     gaps = [each.gap for each in evidence.rivals if contends(fit, each, pair.dim)]
     rival = 0.0 if weak_count(fit) else min(gaps, default=inf) / pair.target.frame.scale
     found = judgement.verdict, judgement.reason, confidence(evidence), rival
-    return Tie(ends, pose, fit.share, fit.residual * pair.voxel, says, *found)
+    others = (each.fit for each in evidence.rivals if each.fit.facets >= ALIKE * fit.facets)
+    repeats = any(
+        other.share >= TOUCHING and other.score >= ALIKE * other.facets for other in others
+    )
+    tallies = fit.facets, fit.contradicted, repeats
+    return Tie(ends, pose, fit.share, fit.residual * pair.voxel, says, *found, *tallies)
 
 
-def checked(pair: ScanPair, ends: Ends, predicted: np.ndarray, reach: float = 4.0) -> Tie:
+def checked(pair: ScanPair, ends: Ends, predicted: np.ndarray) -> Tie:
     """Whether the pair bears out a pose that other links predict."""
-    found = trial(pair, predicted, reach)
-    says = opinion(found.fit, pair.dim)
-    if (
-        says != Says.CONFLICTS
-        and pair.gap(found.pose, predicted) > max(DISTINCT, reach) * pair.voxel
-    ):
-        found = trial(pair, predicted, 0)  # It slid away, as it may along a wall.
-        says = Says.NOTHING
-    return Tie(ends, found.pose, found.fit.share, found.fit.residual * pair.voxel, says)
+    # A wide reach allows for drift, but may draw the front of a pillar onto its back.
+    found = trial(pair, predicted, 1.0)
+    if found.fit.contradicted > SPECK or found.fit.share < LEAST_SHARE:
+        found = max(found, trial(pair, predicted, DRIFT), key=lambda each: worth(each.fit))
+    fit, says = found.fit, opinion(found.fit, pair.dim)
+    if says == Says.AGREES and pair.gap(found.pose, predicted) > DRIFT * pair.voxel:
+        says = Says.NOTHING  # It slid away, as it may along a wall.
+    tie = Tie(ends, found.pose, fit.share, fit.residual * pair.voxel, says)
+    return replace(tie, facets=fit.facets, contradicted=fit.contradicted)
 
 
 def opinion(fit: Fit, dim: int) -> Says:

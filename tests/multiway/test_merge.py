@@ -122,3 +122,20 @@ def test_the_graph_finds_a_ring_from_a_drifted_start_despite_one_bad_edge(dim):
 def test_bad_input_is_named(scans, options, message):
     with pytest.raises(regot.RegotError, match=message):
         regot.merge(scans, **options)
+
+
+@pytest.mark.parametrize("repeats", [False, True])
+def test_a_link_with_something_out_of_place_is_doubted_where_the_site_repeats(
+    room, monkeypatch, repeats
+):
+    honest = merging.searched
+
+    def spotted(pair, ends, start, seed):
+        tie = honest(pair, ends, start, seed)
+        return replace(tie, repeats=repeats, contradicted=0.2 * (4 in ends))
+
+    monkeypatch.setattr(merging, "searched", spotted)
+    monkeypatch.setattr(merging, "parallel_map", lambda work, items: [*map(work, items)])
+    monkeypatch.setattr(merging, "_priority", lambda *_: -np.add.outer(range(5), range(5)))
+    monkeypatch.setattr("regot.multiway.stations.PATIENCE", 2)
+    assert regot.merge(room[0]).placed.tolist() == [True] * 4 + [not repeats]
