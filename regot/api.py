@@ -300,7 +300,9 @@ def _assessed(
     unit: str | None,
     seed: int,
 ) -> Registration:
-    basis = Basis(assessment.source, assessment.target, motion, assessment.reach)
+    basis = Basis(
+        assessment.source, assessment.target, motion, assessment.reach, assessment.precision
+    )
     judgement = assessment.judgement
     known = history, lambda: basis, lambda: judgement
     return Registration(transform, initial, *known, centre=centre.copy, unit=unit, seed=seed)

@@ -58,6 +58,7 @@ class Basis(NamedTuple):
     target: Scan
     motion: Motion
     reach: float  # Of inliers, in the working frame.
+    precision: Precision | None = None  # Where it rests on more than the bare scans.
 
 
 class Registration:
@@ -196,9 +197,9 @@ class Registration:
 
     @Once
     def _precision(self) -> Precision | None:
-        source, target, motion, _ = self._assessment
-        if source.cloud.dim > 3:
-            return None
+        source, target, motion, _, known = self._assessment
+        if known or source.cloud.dim > 3:
+            return known
         # Copies, so that their levels go when this is done.
         pair = ScanPair(source.bare(), target.bare(), replace(motion, dim=source.cloud.dim))
         pose = pair.frames.inward(self._transforms[0])

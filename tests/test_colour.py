@@ -1,5 +1,8 @@
 """Colour and intensity settle what shape cannot, and nothing that they cannot."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy.stats import special_ortho_group
@@ -51,6 +54,8 @@ def test_a_pattern_fixes_the_pose_from_any_start(shape):
     assert result.verdict == "ok"
     assert "intensity decided" in result.reason
     assert error(pair, result.transform) < 0.005
+    miss = move(result.centre, result.transform - pair[2])
+    assert 0.1 < np.linalg.norm(miss) / np.linalg.norm(result.shift_sd) < 5
 
 
 def test_tiles_are_ambiguous_and_the_start_chooses_among_them():
@@ -67,9 +72,10 @@ def test_tiles_are_ambiguous_and_the_start_chooses_among_them():
         {"pattern": mottled(1), "other": mottled(2)},
         {"pattern": striped(1)},
         {"pattern": plain, "lens": lamp},
+        {"pattern": plain, "lens": lambda directions: 1 + 0.3 * np.sin(60 * directions[:, 2])},
         {"pattern": plain, "lens": mottled(3, 0.1)},
     ],
-    ids=["two posters", "stripes", "a lamp", "dirt on the lens"],
+    ids=["two posters", "stripes", "a lamp", "a lidar's rings", "dirt on the lens"],
 )
 def test_what_tells_no_pose_changes_nothing(paint):
     source, target, _ = painted_pair(0, points=6000, **paint)
@@ -128,3 +134,16 @@ def test_pictures_add_a_view_in_the_clouds_own_colours():
     assert np.corrcoef(greys, target.fields["intensity"])[0, 1] > 0.99
     assert views["After"][1].colours is None
     assert "Own colours" not in Scene(source.points, target, truth, 100).views()
+
+
+def test_the_command_line_takes_the_field_and_its_report_shows_it(tmp_path, open_page):
+    files = [tmp_path / name for name in ("a.ply", "b.ply")]
+    for path, cloud in zip(files, POSTER, strict=False):
+        regot.write(path, cloud)
+    command = [sys.executable, "-m", "regot", "align", *files]
+    assert subprocess.run([*command, "--colour", "none"], capture_output=True).returncode == 3
+    assert subprocess.run([*command, "--report", tmp_path / "r.html"]).returncode == 0
+    page = open_page(tmp_path / "r.html")
+    page.locator(".updatemenu-button", has_text="Own colours").click()
+    shown = "plot => plot.data.filter(t => t.visible).map(t => t.marker.colorscale.length)"
+    assert page.locator(".plotly-graph-div").first.evaluate(shown) == [256, 256]

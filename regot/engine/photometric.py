@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regot.compute.jit import kernel, read_only
-from regot.engine.correspondences import Correspondences
+from regot.engine.correspondences import Correspondences, measure
 from regot.engine.loop import Iteration, Stage, iterate
 from regot.engine.motions import Motion
+from regot.engine.regions import Equations, equations_of
 from regot.engine.residuals import GaussNewton
 from regot.engine.surfaces import ToSurface
 from regot.geometry.cloud import Cloud
@@ -53,6 +54,12 @@ class Photometric:
     def normal_equations(self, pairs: Correspondences) -> np.ndarray:
         across, along = self._split(pairs)
         return self.surface.normal_equations(across) + self.planes.normal_equations(along)
+
+    def equations(self, pairs: Correspondences, weights: np.ndarray | None) -> Equations:
+        """Each region's, of the surface and of the pattern, side by side."""
+        terms = zip(self._split(pairs), (self.surface, self.planes), strict=True)
+        parts = zip(*(equations_of(each, term, weights) for each, term in terms), strict=True)
+        return Equations(*(np.concatenate(each, axis=-1) for each in parts))
 
     def _split(self, pairs: Correspondences) -> tuple[Correspondences, Correspondences]:
         """The pairs for the surface; and for the pattern, with each match moved along its gradient
@@ -104,10 +111,15 @@ class TextureFit:
         self.cloud, self.target = Cloud(source.cloud.points[rows]), target
         self.weights = None if source.weights is None else source.weights[rows]
         term = Photometric.between(source, target)
-        term = replace(term, own=np.ascontiguousarray(term.own[rows]))
-        self.residual = GaussNewton(motion.twists, [term], motion)
+        self.term = replace(term, own=np.ascontiguousarray(term.own[rows]))
+        self.residual = GaussNewton(motion.twists, [self.term], motion)
 
     def run(self, pose: np.ndarray, stage: Stage) -> list[Iteration]:
         match = Nearest(stage.max_distance).bind(self.cloud, self.target.cloud)
         weights = self.weights, self.target.weights
         return iterate(self.cloud, match, self.residual, stage, pose, *weights)
+
+    def equations(self, pose: np.ndarray, reach: float) -> Equations:
+        """Those that the loop would solve at `pose`, from which its precision follows."""
+        matches = Nearest(reach).bind(self.cloud, self.target.cloud)(pose)
+        return self.term.equations(measure(matches, self.cloud, pose, reach), self.weights)

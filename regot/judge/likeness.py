@@ -13,7 +13,7 @@ from regot.judge.evidence import Likeness
 OVER, ACROSS = 1.5, 1.0  # In cells: how near a point must be to the other scan, and to its plane.
 BLOCK = 5.0  # In cells. Contrast this far apart is independent, so each block is one test.
 GRAZING, FARTHEST = 0.02, 100.0  # The flattest sine, and the most radii, from which a sensor sees.
-SAME_VIEW = 3.0  # In cells.
+SAME_VIEW = 2.0  # In cells. Contrast that lies farther apart would no longer match.
 
 
 def likeness(source: Texture, target: Texture, pose: np.ndarray, loose: np.ndarray) -> Likeness:

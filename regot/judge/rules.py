@@ -67,7 +67,7 @@ PATTERN_LEAD = 2.0  # this many times the score of any rival, which shows what c
 RIVAL_CERTAINTY = 5.0  # A rival with this much contends, however little of the scan it covers,
 MISMATCH = 1.25, 0.05  # unless 1 − its correlation is this many times the pose's, plus this.
 HOLDING = 0.004, 3.0  # A hold and its certainty. Stripes, rings and shading have none.
-FAINT_HOLD = 2.0  # The certainty that is enough to offer a pose as one of several.
+FAINT_HOLD = 2.0  # The certainty that is enough to offer a pose where shape has none.
 UNDER_PATTERN = 0.7, 0.85  # The least `clean` of the surfaces that carry it, and the most `behind`.
 
 
@@ -88,6 +88,7 @@ class Finding(Enum):
     CHANCE = Verdict.FAILED, "chance"
     MISSED = Verdict.FAILED, "missed"
     PATTERN_ALONE = Verdict.FAILED, "pattern alone"
+    PATTERN_FAINT = Verdict.FAILED, "pattern faint"
     PATTERN_MISSED = Verdict.FAILED, "pattern missed"
     FREE = Verdict.DEGENERATE, "free"
     TIED = Verdict.AMBIGUOUS, "tied"
@@ -153,6 +154,8 @@ def _of_pattern(evidence: Evidence, pattern: Pattern) -> Finding:
     fit = evidence.fit
     if fit is None or fit.clean < UNDER_PATTERN[0] or fit.behind > UNDER_PATTERN[1]:
         return Finding.PATTERN_ALONE
+    if pattern.likeness.hold_certainty < HOLDING[1]:
+        return Finding.PATTERN_FAINT
     if evidence.miss > max(MISS_RADII * evidence.radius, evidence.voxel):
         return Finding.PATTERN_MISSED
     return Finding.PATTERN if pattern_rival(pattern) is None else Finding.PATTERN_TIED
@@ -166,10 +169,9 @@ def is_telling(pattern: Pattern) -> bool:
     """Whether the pattern is one and the same, lies on the scene, and fixes what shape does not."""
     own = pattern.likeness
     leads = all(own.score >= PATTERN_LEAD * each.score for each in pattern.rivals)
-    held = own.hold >= HOLDING[0] and own.hold_certainty >= HOLDING[1]
-    faintly = own.hold_certainty >= FAINT_HOLD and pattern_rival(pattern) is not None
+    held = own.hold >= HOLDING[0] and own.hold_certainty >= (FAINT_HOLD if leads else HOLDING[1])
     same = is_match(own) and (leads or own.correlation >= STRONG)
-    return same and (held or faintly) and pattern.searched and not pattern.with_sensor
+    return same and held and pattern.searched and not pattern.with_sensor
 
 
 def pattern_rival(pattern: Pattern) -> int | None:
@@ -202,6 +204,8 @@ def chance(evidence: Evidence) -> float:
 def confidence(evidence: Evidence) -> float:
     """How far the pose stands out from chance; from 1 up, it does."""
     fit = evidence.fit
+    if evidence.pattern and fit and fit.clean >= UNDER_PATTERN[0]:
+        return evidence.pattern.likeness.certainty / MATCHING[1]
     if fit is None or fit.voxels < FEWEST_VOXELS or fit.clean < LEAST_CLEAN:
         return 0.0
     smaller, larger, agreement = WHOLE
@@ -292,7 +296,9 @@ def contends(fit: Fit, rival: Rival, dim: int) -> bool:
 
 
 def contender(evidence: Evidence) -> Rival | None:
-    fit, dim = evidence.fit, evidence.dim
+    fit, dim, pattern = evidence.fit, evidence.dim, evidence.pattern
+    if fit and pattern and (number := pattern_rival(pattern)) is not None:  # Alike in shape.
+        return Rival(fit, Witnesses(), Witnesses(), gap=pattern.rivals[number].gap)
     return next((each for each in evidence.rivals if fit and contends(fit, each, dim)), None)
 
 

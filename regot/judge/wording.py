@@ -48,6 +48,8 @@ def _of_pattern(finding: Finding, evidence: Evidence) -> str | None:
         "fixes what the surface leaves free, and matches nowhere else as well",
         Finding.PATTERN_ALONE: f"{name} {matches}, but the surfaces disagree at this pose; look at "
         "it before you use it, and check for a flipped axis or a warped scan",
+        Finding.PATTERN_FAINT: f"{name} {matches}, but too faintly in one direction to be sure of "
+        "the pose; look at it before you use it, or scan with more overlap",
         Finding.PATTERN_MISSED: f"{name} matches best {evidence.miss:.3g} from this pose; give it "
         "to align as the init",
     }.get(finding)

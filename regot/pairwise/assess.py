@@ -17,6 +17,7 @@ from regot.judge.freedom import free_motions
 from regot.judge.rules import Finding, decide, free_count, gains, pattern_rival
 from regot.judge.verdict import Judgement, Verdict
 from regot.judge.wording import reason
+from regot.measure.precision import Precision
 from regot.pairwise.candidates import Candidate, Care, Pool, advanced
 from regot.pairwise.colour import Coloured
 from regot.pairwise.rank import contenders, evidence_for, gap
@@ -42,6 +43,7 @@ class Assessment:
     judgement: Judgement
     reach: float  # Of inliers, in the working frame.
     evidence: Evidence
+    precision: Precision | None = None  # Where it rests on more than the bare scans.
 
 
 def assessment_of(pool: Pool, chosen: Candidate, pose: np.ndarray, matched: bool) -> Assessment:
@@ -82,7 +84,8 @@ def assessment_of_pattern(pair: ScanPair, found: Coloured, pose: np.ndarray) -> 
     alternative = None
     if decide(evidence) == Finding.PATTERN_TIED and (number := pattern_rival(pattern)) is not None:
         alternative = pair.frames.outward(found.rivals[number])
-    return _assessment(pair, evidence, NEAR * pair.voxel, alternative)
+    assessment = _assessment(pair, evidence, NEAR * pair.voxel, alternative)
+    return replace(assessment, precision=found.precision)
 
 
 def assessment_of_points(pair: ScanPair, pose: np.ndarray, matched: bool) -> Assessment:

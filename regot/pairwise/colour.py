@@ -16,6 +16,7 @@ from regot.geometry.texture import Texture
 from regot.judge.evidence import Likeness, Pattern
 from regot.judge.likeness import likeness, moves_with_sensor
 from regot.judge.rules import is_match, is_telling
+from regot.measure.precision import Precision, precision_of
 from regot.pairwise.candidates import Candidate, Pool, trial
 from regot.pairwise.rank import DISTINCT, rivals
 from regot.prepare.scan import Scan
@@ -29,6 +30,7 @@ LOOSE = 0.02  # A motion with less constraint than this is left to the pattern t
 FLAT = 0.5  # With this share of each scan in one plane, their pictures stand for them.
 SLID = 3  # Poses from which free motions are followed: a pipe also fits end for end.
 TIE = 0.03  # In correlation: so little that the pose as given decides.
+BIAS = 0.05  # In voxels: what lighting and borders shift a pattern by, which no region shows.
 LEVELLED = 0.05  # In radians: how far a plane's fitted normal may be from one that a lock allows.
 
 
@@ -36,6 +38,7 @@ class Coloured(NamedTuple):
     candidate: Candidate
     pattern: Pattern
     rivals: list[np.ndarray]  # The poses of the pattern's.
+    precision: Precision
 
 
 class _Tried(NamedTuple):
@@ -111,8 +114,13 @@ class _Search:
             with_sensor=moves_with_sensor(*self.textures, pose, _sensors(pair.source, pair.target)),
         )
         log.debug("%s", pattern)
-        told = is_telling(pattern)
-        return Coloured(candidate, pattern, [each.pose for each in others]) if told else None
+        if not is_telling(pattern):
+            return None
+        equations = last.equations(pose, stage.max_distance)
+        motions = pair.motion.holding(pose, candidate.overlap.motions)
+        biased = BIAS * pair.voxel * pair.motion.holding(pose, loose)
+        precision = precision_of(equations, motions, biased, pair.target.frame)
+        return Coloured(candidate, pattern, [each.pose for each in others], precision)
 
     def _allows(self, pose: np.ndarray, step: float) -> bool:
         """Whether the motion allows a turn within `step` of that of `pose`."""

@@ -104,7 +104,8 @@ def _coloured(
     if before in (Finding.ASSUMED, Finding.MIRRORED) and not distinct(pair, best, chosen):
         return None  # No pattern mends a wrong scale, tilt or axis.
     assessment = assessment_of_pattern(pair, found, best.pose if judged is None else judged)
-    if decide(assessment.evidence) == Finding.PATTERN_ALONE and before.verdict != Verdict.FAILED:
+    unsure = decide(assessment.evidence) in (Finding.PATTERN_ALONE, Finding.PATTERN_FAINT)
+    if unsure and before.verdict != Verdict.FAILED:
         return None
     return best, assessment
 
