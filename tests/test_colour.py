@@ -147,3 +147,17 @@ def test_the_command_line_takes_the_field_and_its_report_shows_it(tmp_path, open
     page.locator(".updatemenu-button", has_text="Own colours").click()
     shown = "plot => plot.data.filter(t => t.visible).map(t => t.marker.colorscale.length)"
     assert page.locator(".plotly-graph-div").first.evaluate(shown) == [256, 256]
+
+
+@pytest.mark.parametrize("symmetric", [False, True])
+def test_a_label_tells_the_sides_of_a_box_apart_unless_it_is_symmetric_too(symmetric):
+    rng, label, clouds = np.random.default_rng(0), mottled(1, 0.25), []
+    for _ in range(2):
+        points = rng.uniform(-1, 1, (9000, 3))
+        points *= [0.6, 0.6, 0.4] / np.abs(points).max(axis=1, keepdims=True)
+        shades = label(points) + symmetric * label(points * [-1, -1, 1])
+        clouds.append(regot.Cloud(points, fields={"intensity": shades}))
+    pair = posed((*clouds, np.eye(4)))
+    result = regot.align(*pair[:2])
+    assert result.verdict == ("ambiguous" if symmetric else "ok")
+    assert symmetric or error(pair, result.transform) < 0.005

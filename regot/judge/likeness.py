@@ -57,11 +57,12 @@ def moves_with_sensor(
     own = source.cloud.points[over] - sensors[0]
     theirs = move(source.cloud.points[over], pose) - sensors[1]
     ranges = np.linalg.norm(theirs, axis=1)
-    heights = np.abs(np.einsum("ij,ij->i", theirs, target.patches.normals[rows[over]]))
+    normals = target.patches.normals[rows[over]]
+    heights, own_heights = (np.abs(np.einsum("ij,ij->i", each, normals)) for each in (theirs, own))
     radius = np.sqrt(target.cloud.points.var(axis=0).sum())
     if np.median(heights) < GRAZING * np.median(ranges) or np.median(ranges) > FARTHEST * radius:
         return False  # No sensor stood there: the file has some other origin.
-    own *= (ranges / (np.linalg.norm(own, axis=1) + 1e-30))[:, None]
+    own *= (heights / (own_heights + 1e-30))[:, None]  # Where that ray meets the target's surface.
     return bool(np.median(np.linalg.norm(own - theirs, axis=1)) < SAME_VIEW * target.cell)
 
 
