@@ -16,6 +16,7 @@ SPOTLESS = (
     0.02,
     0.55,
 )  # With this share, and this little contradicted, that limit is this much.
+PROVEN, REPEAT = 0.25, 0.75  # Or this much, once a larger fit that is this clean is refuted.
 FEWEST_VOXELS = 20  # Any two clouds share this many somewhere;
 LEAST_CLEAN = 0.45  # and two bushes many facets, with more in conflict than not.
 WHOLE = 0.7, 0.6, 0.9  # One surface throughout: shares of the smaller and larger, and agreement.
@@ -37,6 +38,7 @@ OUTWEIGH, OUTWEIGH_UNMOVED = 3.0, 10.0  # Times the witnesses on the other side.
 TWIN = 0.7  # Of the pose's score: a rival that differs from it in details alone.
 ALIKE = 0.6  # Or of its facets, if the rival has a touching share.
 STEADY = 1.5  # Witnesses against a twin, over what contradicts the pose itself.
+LIKENESS, STRAY_FACETS = 8.0, 0.04  # The same if the twin overlaps more; less what edges give.
 TIGHTER, LOOSEST = 3.0, 0.01  # A residual this many times smaller decides, if the larger is this.
 MIRROR_LEAD = 1.15
 
@@ -196,8 +198,13 @@ def chance(evidence: Evidence) -> float:
     fit, dim = evidence.fit, evidence.dim
     mirror = max(evidence.mirror.fit.score, 0) if evidence.mirror else 0
     others = [each.fit.score for each in evidence.rivals if not refutes(fit, each, dim)]
-    spotless = fit.share >= SPOTLESS[0] and fit.contradicted <= SPOTLESS[1] * fit.facets
-    most = MOST_CHANCE[dim] * (SPOTLESS[2] if spotless else 1)
+    # A pose that has refuted a larger fit has shown that the scene repeats, and which bay it is.
+    proven = any(
+        each.fit.score > fit.score and _has_many(each.fit, dim, REPEAT) and refutes(fit, each, dim)
+        for each in evidence.rivals
+    )
+    spotless = fit.contradicted <= SPOTLESS[1] * fit.facets and (proven or fit.share >= SPOTLESS[0])
+    most = MOST_CHANCE[dim] * (1 if not spotless else PROVEN if proven else SPOTLESS[2])
     return ANY_CORNER[dim] + min(OF_MIRROR[dim] * mirror + OF_RIVAL * max([0, *others]), most)
 
 
@@ -227,8 +234,8 @@ def is_solid(fit: Fit, dim: int) -> bool:
     return agreeing or _has_many(fit, dim) or is_faultless(fit)
 
 
-def _has_many(fit: Fit, dim: int) -> bool:
-    return fit.score >= max(2 * ANY_CORNER[dim], MOSTLY * fit.facets)
+def _has_many(fit: Fit, dim: int, clean: float = MOSTLY) -> bool:
+    return fit.score >= max(2 * ANY_CORNER[dim], clean * fit.facets)
 
 
 def refutes(fit: Fit, rival: Rival, dim: int) -> bool:
@@ -285,6 +292,9 @@ def contends(fit: Fit, rival: Rival, dim: int) -> bool:
     alike = rival.fit.share >= TOUCHING and rival.fit.facets >= ALIKE * fit.facets
     twin = (alike or rival.fit.score >= TWIN * fit.score) and not _is_tighter(fit, rival)
     fickle = twin and rival.against.facets < STEADY * fit.contradicted
+    # Where they alone decide, against more overlap, a car may be lying on another like it.
+    if rival.fit.facets > fit.facets and not _is_tighter(fit, rival):
+        fickle |= rival.against.facets < LIKENESS * (fit.contradicted - STRAY_FACETS)
     # A sensor in the wrong place finds fault with the truth, wherever the two views differ.
     repeat = rival.fit.share >= TOUCHING and rival.fit.agreement >= AT_ODDS
     unproved = (
