@@ -192,7 +192,7 @@ def icp(
 
     def judge() -> Judgement:  # The one figure that takes a search.
         pair = ScanPair.of(source, target, family, weights, seed)
-        return register.assess(pair, reached, seed, matched, field).judgement
+        return register.assess(pair, reached, matched, field).judgement
 
     steps = partial(_outward, history, frames)
     return Registration(
@@ -223,7 +223,7 @@ def evaluate(
     arguments.clouds(source, target, family.scales, ignore_units)
     pair, centre = _pair(source, target, family, weights, target_weights, seed)
     field = arguments.colour_of(colour, source, target)
-    assessment = register.assess(pair, transform, seed, colour=field)
+    assessment = register.assess(pair, transform, colour=field)
     initial, unit = np.eye(len(transform)), arguments.unit_of(target, ignore_units)
     return _assessed(transform, initial, list, assessment, family, centre, unit, seed)
 

@@ -27,9 +27,13 @@ ROOT = Path(__file__).parents[2]
 IMPORT = re.compile(rb"^(?:from|import) (regot[\w.]*)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
 
 
-@cache
+_said: set[str] = set()
+
+
 def say_once(level: int, message: str) -> None:
-    log.log(level, message)
+    if message not in _said:
+        _said.add(message)  # First, so that a Ctrl-C in the logger cannot have it said again.
+        log.log(level, message)
 
 
 class KernelCache(caching.NullCache):

@@ -14,14 +14,14 @@ MOST_LEADERS = 5  # That are challenged in one go. Each is about a bay nearer th
 MOST_LOOKS = 30
 
 
-def challenged(pool: Pool, brief: Brief) -> Pool:
+def challenged(pool: Pool) -> Pool:
     first = leader(pool)
     for _ in range(MOST_LEADERS):
         # Where a motion is free, there is no end of rivals; one try shows if anything pins it.
         if free_count(first.fit, pool.pair.dim) and any(c.challenged for c in pool.candidates):
             return looked_at(pool, first)[0]
         if not was_challenged(pool, first):
-            pool = with_rivals(pool, first, brief)
+            pool = with_rivals(pool, first)
             first = leader(pool)
         if was_challenged(pool, first):
             pool, first = looked_at(pool, first)
@@ -30,14 +30,14 @@ def challenged(pool: Pool, brief: Brief) -> Pool:
     return pool
 
 
-def widened(pool: Pool, brief: Brief) -> Pool:
+def widened(pool: Pool) -> Pool:
     """Where rivals contend, the truth may lie a bay beyond one of them, and not the leader."""
     untried = (c for c in contenders(pool, leader(pool)) if not was_challenged(pool, c))
     rival = min(untried, key=lambda each: each.fit.contradicted, default=None)
-    return pool if rival is None else challenged(with_rivals(pool, rival, brief), brief)
+    return pool if rival is None else challenged(with_rivals(pool, rival))
 
 
-def with_rivals(pool: Pool, first: Candidate, brief: Brief) -> Pool:
+def with_rivals(pool: Pool, first: Candidate) -> Pool:
     """Those of its whole surface; then, if details decide, those of the details."""
     pool = pool.with_candidates(replace(first, challenged=True))
     telling = None
@@ -48,9 +48,7 @@ def with_rivals(pool: Pool, first: Candidate, brief: Brief) -> Pool:
                 break
             telling = witness_rows(pool.pair.surfaces[0], first.contacts[0], twins[0].contacts[0])
         twin = twins[0].pose if twins else None
-        brief = brief._replace(
-            leader=Leader(first.pose, first.contacts, first.overlap, twin, telling)
-        )
+        brief = Brief(leader=Leader(first.pose, first.contacts, first.overlap, twin, telling))
         for proposal in ByRepeats().propose(pool.pair, brief):
             pool = pool.with_proposal(proposal)
     return pool

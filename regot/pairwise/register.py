@@ -28,7 +28,6 @@ from regot.pairwise.settle import settle
 from regot.pairwise.sparse import fit_as_points
 from regot.prepare.pair import ScanPair
 from regot.propose.axes import axis_starts
-from regot.propose.base import Brief
 from regot.propose.matcher_runs import AXIS_STARTS, run_matcher
 
 log = logging.getLogger("regot")
@@ -47,13 +46,14 @@ def register(
     colour: str | None = "auto",
 ) -> tuple[np.ndarray, list[Iteration], Assessment]:
     """The transform, its history in the working frame, and its assessment."""
-    rng = np.random.default_rng(seed)
-    pool = _opened(pair, init, rng, asked=matcher is None and init is not None)
+    pool = _opened(pair, init, asked=matcher is None and init is not None)
     if matcher is not None:
-        pool = _with_matcher(pool, matcher, AXIS_STARTS if init is None else 0, rng)
+        pool = _with_matcher(
+            pool, matcher, AXIS_STARTS if init is None else 0, np.random.default_rng(seed)
+        )
     elif init is not None:  # A short reach keeps a good start; a wide one mends a rough start.
         pool = pool.with_given(pool.pair.wide, asked=True)
-    pool, chosen = _chosen(pool, Brief(pool.given, True, rng))
+    pool, chosen = _chosen(pool)
     history, pose = list(chosen.history), chosen.pose
     if not refine:
         history, pose = [each for each in history if each.stage == "matcher"], chosen.start
@@ -71,7 +71,6 @@ def register(
 def assess(
     pair: ScanPair,
     transform: np.ndarray,
-    seed: int,
     matched: bool = True,
     colour: str | None = "auto",
 ) -> Assessment:
@@ -79,9 +78,8 @@ def assess(
     if pair.dim > 3:
         pair = pair.at_scale(scale_of(transform))
         return assessment_of_points(pair, pair.frames.inward(transform), matched)
-    rng = np.random.default_rng(seed)
-    pool = _opened(pair, transform, rng, asked=True)
-    pool, chosen = _chosen(pool, Brief(pool.given, True, rng))
+    pool = _opened(pair, transform, asked=True)
+    pool, chosen = _chosen(pool)
     assessment = assessment_of(pool, chosen, pool.given, matched)
     doubtful = matched and assessment.judgement.verdict != Verdict.OK
     if doubtful and (told := _coloured(pool, chosen, assessment, colour, True, pool.given)):
@@ -110,13 +108,13 @@ def _coloured(
     return best, assessment
 
 
-def _opened(pair: ScanPair, init: np.ndarray | None, rng: np.random.Generator, asked: bool) -> Pool:
+def _opened(pair: ScanPair, init: np.ndarray | None, asked: bool) -> Pool:
     """A pool in frames of one scale, whose first candidate is the pose as given."""
     transform = np.eye(pair.dim + 1) if init is None else init
     pair, factor, scaled = pair.flattened(init), scale_of(transform), None
     if pair.motion.scales and init is None:
         log.info("Searching for the scale")
-        factor, scaled = find_scale(pair, rng)
+        factor, scaled = find_scale(pair)
         if not 0.8 < factor < 1.25:  # The files' own placing means nothing at another scale.
             transform = scaled
     pair = pair.at_scale(factor)
@@ -135,15 +133,15 @@ def _with_matcher(pool: Pool, matcher: Matcher, more_starts: int, rng: np.random
     return pool
 
 
-def _chosen(pool: Pool, brief: Brief) -> tuple[Pool, Candidate]:
+def _chosen(pool: Pool) -> tuple[Pool, Candidate]:
     """After a search, the best of the caller's own candidates, or else of all, refined."""
-    pool, chosen = _refined(search(pool, brief), brief)
+    pool, chosen = _refined(search(pool))
     if not chosen.asked and better_rival(evidence_for(pool, chosen)):  # A closer look told for it.
-        return _refined(pool, brief)
+        return _refined(pool)
     return pool, chosen
 
 
-def _refined(pool: Pool, brief: Brief) -> tuple[Pool, Candidate]:
+def _refined(pool: Pool) -> tuple[Pool, Candidate]:
     log.info("Refining")
     pair, asked = pool.pair, [each for each in pool.candidates if each.asked]
     first = leader(pool, asked)
@@ -153,7 +151,7 @@ def _refined(pool: Pool, brief: Brief) -> tuple[Pool, Candidate]:
         chosen = _finished(pair, _nearest_given(pool, first, asked))
     pool = pool.with_candidates(chosen)
     if not was_challenged(pool, chosen) and not contenders(pool, chosen):
-        pool = with_rivals(pool, chosen, brief)
+        pool = with_rivals(pool, chosen)
     return looked_at(pool, pool.candidates[chosen.number], fixed=True)
 
 

@@ -36,18 +36,18 @@ ROUNDS: dict[int, tuple[tuple[Proposer, ...], ...]] = {  # By dimension.
 }
 
 
-def search(pool: Pool, brief: Brief) -> Pool:
+def search(pool: Pool) -> Pool:
     """Spend more only while the answer is in doubt."""
     rounds = ROUNDS[pool.pair.dim]
     for number, proposers in enumerate(rounds, 1):
         log.info("Searching for the pose, round %d", number)
-        pool = played(pool, proposers, brief)
+        pool = played(pool, proposers, Brief())
         evidence = evidence_for(pool, first := leader(pool))
         promising = confidence(evidence) >= HOPELESS or is_solid(first.fit, pool.pair.dim)
         if promising or number == len(rounds):
-            pool = challenged(pool, brief)
+            pool = challenged(pool)
             if decide(evidence_for(pool, leader(pool))).verdict == Verdict.AMBIGUOUS:
-                pool = widened(pool, brief)
+                pool = widened(pool)
             evidence = evidence_for(pool, leader(pool))
         verdict = decide(evidence).verdict
         if verdict == Verdict.OK and confidence(evidence) >= SURE:

@@ -15,7 +15,7 @@ RUNGS = 9  # Either way from the ratio of the clouds' sizes, which partial overl
 FOUND = 2.5  # The confidence that ends the search.
 
 
-def find_scale(pair: ScanPair, rng: np.random.Generator) -> tuple[float, np.ndarray]:
+def find_scale(pair: ScanPair) -> tuple[float, np.ndarray]:
     """The factor, and a transform that has it."""
     guess = pair.target.frame.scale / pair.source.frame.scale
     factors = [guess * STEP**rung for rung in sorted(range(-RUNGS, RUNGS + 1), key=abs)]
@@ -25,7 +25,7 @@ def find_scale(pair: ScanPair, rng: np.random.Generator) -> tuple[float, np.ndar
     for factor in factors:
         scaled = pair.at_scale(factor)
         pool = Pool(scaled, np.eye(pair.dim + 1)).with_given()
-        pool = played(pool, ROUNDS[pair.dim][0], Brief(pool.given, False, rng))
+        pool = played(pool, ROUNDS[pair.dim][0], Brief(mirrors=False))
         best = leader(pool)
         # Shares of the smaller scan would favour a source shrunk onto some flat patch.
         worth = max(best.fit.score, 0) * best.fit.voxels

@@ -23,9 +23,7 @@ class Leader(NamedTuple):
 class Brief(NamedTuple):
     """What a proposer may know besides the scans."""
 
-    given: np.ndarray  # The pose as given.
-    mirrors: bool  # Whether mirrored poses are wanted too, for comparison.
-    rng: np.random.Generator
+    mirrors: bool = True  # Whether mirrored poses are wanted too, for comparison.
     leader: Leader | None = None
 
 
