@@ -18,7 +18,7 @@ def batch(
             help="Columns source and target, and optionally name, init, picks, truth, tolerance.",
         ),
     ],
-    shared: running.Shared,
+    shared: running.RunOptions,
     survey: Survey,
     clouds: Annotated[
         str | None,

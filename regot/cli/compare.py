@@ -18,7 +18,7 @@ def compare(
         Path,
         typer.Argument(metavar="INPUT", help="A pairs file with truths, or a folder of shapes."),
     ],
-    shared: running.Shared,
+    shared: running.RunOptions,
     matchers: Annotated[
         str | None,
         Option(metavar="A,B", help="Some of nn, ot, swgg, gaussian, sinkhorn, auto; or else all."),

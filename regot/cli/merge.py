@@ -116,7 +116,7 @@ def _write_report(path: Path, result: Any) -> None:
 
 def _check_apart(inputs: list[Path], outputs: dict[str, Path | None]) -> None:
     """Refuse an output that would replace an input or another output, or could not be written."""
-    from regot.cli.outputs import _same_file
+    from regot.cli.outputs import same_file
     from regot.io import check_destination
 
     taken = [(path, "is an input") for path in inputs if os.path.exists(path)]
@@ -124,7 +124,7 @@ def _check_apart(inputs: list[Path], outputs: dict[str, Path | None]) -> None:
         if path is None:
             continue
         for other, role in taken:
-            if _same_file(path, other):
+            if same_file(path, other):
                 raise RegotError(f"{path}: {role}; give {option} a file of its own")
         check_destination(path)
         taken.append((path, f"is named by {option}"))

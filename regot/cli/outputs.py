@@ -50,7 +50,7 @@ class Outputs:
             if path is None:
                 continue
             for other, role in taken:
-                if _same_file(path, other):
+                if same_file(path, other):
                     raise RegotError(f"{path}: {role}; give {option} a file of its own")
             if option in SUFFIXES and path.suffix.lower() not in SUFFIXES[option]:
                 raise RegotError(f"{path}: {option} writes {SUFFIXES[option][0]}; end its name so")
@@ -111,7 +111,7 @@ class Outputs:
     def _spares_input(self, result: "Registration") -> bool:
         if self.cloud is None or result.verdict == "ok":
             return False
-        return any(_same_file(self.cloud, path) for path in self._inputs)
+        return any(same_file(self.cloud, path) for path in self._inputs)
 
     def conclude(
         self,
@@ -158,7 +158,7 @@ class Outputs:
         return "\n".join(label.ljust(LABEL) + indent.join(text.split("\n")) for label, text in rows)
 
 
-def _same_file(one: Path | str, other: Path | str) -> bool:
+def same_file(one: Path | str, other: Path | str) -> bool:
     if os.path.exists(one) and os.path.exists(other):
         return os.path.samefile(one, other)
     return os.path.realpath(one) == os.path.realpath(other)

@@ -31,7 +31,7 @@ Threads = Annotated[
 
 
 @dataclass(frozen=True, kw_only=True)
-class Shared:
+class RunOptions:
     """The options of both commands, named as the keywords of both functions."""
 
     output: Folder

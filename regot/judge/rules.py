@@ -11,11 +11,7 @@ from regot.judge.verdict import Verdict
 ANY_CORNER = {2: 0.6, 3: 1.6}
 OF_MIRROR, OF_RIVAL = {2: 0.6, 3: 0.8}, 0.4
 MOST_CHANCE = {2: 1.8, 3: 6.0}
-SPOTLESS = (
-    0.5,
-    0.02,
-    0.55,
-)  # With this share, and this little contradicted, that limit is this much.
+SPOTLESS = 0.5, 0.02, 0.55  # With this share, and this little contradicted, the limit is this.
 PROVEN, REPEAT = 0.25, 0.75  # Or this much, once a larger fit that is this clean is refuted.
 FEWEST_VOXELS = 20  # Any two clouds share this many somewhere;
 LEAST_CLEAN = 0.45  # and two bushes many facets, with more in conflict than not.

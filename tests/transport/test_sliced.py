@@ -8,7 +8,7 @@ import regot
 from regot import RegotError
 from regot.transport import min_swgg, swgg, swgg_geodesic, wasserstein_to_line
 from regot.transport.sliced_descent import smoothed_gradient
-from regot.transport.slicing import Measure
+from regot.transport.slicing import SortedMeasure
 
 seeded = settings(max_examples=60, deadline=None, derandomize=True, database=None)
 
@@ -113,7 +113,7 @@ def test_the_sort_orders_every_kind_of_cloud(count, kind):
     values = {"even": values, "stray": stray, "duplicated": values.round(), "crowded": values**5}[
         kind
     ]
-    measure = Measure(values[:, None], ot.unif(count))
+    measure = SortedMeasure(values[:, None], ot.unif(count))
     order = measure.index[measure.orders(-np.ones((1, 1)))[0]]
     assert (np.bincount(order) == 1).all()
     resolution = np.ptp(values) * max(count * 2.0**-61, 2.0**-50)
