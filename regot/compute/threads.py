@@ -6,9 +6,12 @@ callers. So kernels release the GIL, and run here over chunks that no thread cou
 
 import os
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
 from numbers import Integral
+from threading import Lock
 from typing import Any, TypeVar
 
 from regot.errors import RegotError
@@ -24,6 +27,7 @@ def cores() -> int:
 
 _count = cores()
 _pool = ThreadPoolExecutor(_count, "regot")
+_blas_lock = Lock()
 
 
 def _renew_pool() -> None:
@@ -31,8 +35,14 @@ def _renew_pool() -> None:
     _pool = ThreadPoolExecutor(_count, "regot")
 
 
+def _after_fork() -> None:
+    global _blas_lock
+    _blas_lock = Lock()
+    _renew_pool()
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_pool)
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def set_threads(count: int | None = None) -> None:
@@ -46,6 +56,20 @@ def set_threads(count: int | None = None) -> None:
 
 def thread_count() -> int:
     return _count
+
+
+@cache
+def _libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def quiet_blas() -> Iterator[None]:
+    """For a small LAPACK call. Once woken, BLAS's threads spin for as long as `align` takes."""
+    with _blas_lock, _libraries().limit(limits=1, user_api="blas"):  # The limit is process-wide.
+        yield
 
 
 def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -8,12 +8,10 @@ import numpy as np
 
 from regot.compute.jit import inline, kernel
 from regot.compute.lanes import WIDTH, Lanes, label, load, most, pick, spread, store
-from regot.compute.threads import in_chunks
+from regot.compute.threads import in_chunks, quiet_blas
 
 KEPT = 32  # Principal directions of the descriptors. The others cost time and hold mostly noise.
-RIDGE = (
-    0.6  # Of the mean variance. Less lets whitening blow up noise; more leaves flatness to rule.
-)
+RIDGE = 0.6  # Of the mean variance. Less blows up noise; more leaves flatness to rule.
 POOLED = 512  # Descriptors of each scan from which the whitening is estimated.
 SQUARINGS = 4  # The Gibbs kernel is ((1 + cos) / 2) ** 16, close to exp((cos − 1) / ε) at ε = 1/8.
 ROWS = 4  # Multiplied at once, so that each column is loaded once for all of them.
@@ -27,7 +25,8 @@ def whitened(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.nda
     pool -= mean
     # Not BLAS, whose own threads would compete with the pool and change the last bits.
     covariance = _product(np.ascontiguousarray(pool.T), pool) / len(pool)
-    variances, axes = np.linalg.eigh(covariance.astype(float))
+    with quiet_blas():
+        variances, axes = np.linalg.eigh(covariance.astype(float))
     scales = (variances[-KEPT:] + RIDGE * variances.mean() + 1e-12) ** -0.5
     basis = np.ascontiguousarray(axes[:, -KEPT:] * scales, np.float32)
 

@@ -3,9 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from shapes import scan_pair
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import regot
-from regot.compute.threads import in_chunks, parallel_map
+from regot.compute.threads import in_chunks, parallel_map, quiet_blas
 
 
 def poses(_=None):
@@ -41,3 +42,17 @@ def test_work_may_nest_and_keeps_its_order():
 def test_an_error_in_any_thread_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         parallel_map(lambda n: 1 / (n - 70), range(100))
+
+
+def test_blas_is_quiet_for_a_call_and_then_as_the_user_set_it():
+    def counts():
+        return [each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"]
+
+    def quiet(_):
+        with quiet_blas():
+            return min(counts())
+
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as callers:
+        before = counts()
+        assert set(callers.map(quiet, range(16))) == {1}
+        assert counts() == before
