@@ -82,7 +82,7 @@ def save_stations() -> None:
     (DATA / "stations").mkdir(exist_ok=True)
     rows = [",".join(["scan", *(f"m{i}{j}" for i in range(4) for j in range(4))])]
     for number, place in enumerate(places, 1):
-        points = scan(world, place, 16_000, 0.004, rng)
+        points = scan(world, place, 14_000, 0.004, rng)
         save(f"stations/station_{number}.ply", points[points[:, 2] < 0.9])
         cells = (f"{value:.17g}" for value in (np.linalg.inv(places[0]) @ place).ravel())
         rows.append(",".join([f"station_{number}.ply", *cells]))
