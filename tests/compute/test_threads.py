@@ -52,7 +52,10 @@ def test_blas_is_quiet_for_a_call_and_then_as_the_user_set_it():
         with quiet_blas():
             return min(counts())
 
-    with threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as callers:
-        before = counts()
+    before = counts()
+    with ThreadPoolExecutor(4) as callers:
         assert set(callers.map(quiet, range(16))) == {1}
-        assert counts() == before
+    assert counts() == before
+    with threadpool_limits(2, "blas"):
+        assert quiet(0) == 1
+        assert min(counts()) == 2
