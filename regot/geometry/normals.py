@@ -11,6 +11,7 @@ from regot.compute.threads import in_chunks
 from regot.geometry.cloud import Cloud
 from regot.geometry.kdtree import DEPTH, FAR, LEAF, next_leaf, tree_of
 from regot.geometry.mesh import face_normals
+from regot.geometry.packets import pack
 
 CHUNK = 1024
 SQUARINGS = 7  # Power iteration to the 128th: separates variances that differ by a tenth.
@@ -61,10 +62,7 @@ def _fit(
     stack = np.empty(DEPTH, np.int32)
     enough = neighbours if neighbours > LEAF else LEAF  # Of a pile of copies of one point.
     for first in range(start, stop, WIDTH):
-        size = WIDTH if first + WIDTH < stop else stop - first
-        for lane in range(WIDTH):
-            for axis in range(3):
-                packet[axis, lane] = points[first + (lane if lane < size else 0), axis]
+        size = pack(packet, points, first, stop)
         x, y, z = load(packet, 0, 0), load(packet, 1, 0), load(packet, 2, 0)
 
         # First find the distance of the last neighbour, by sorted insertion in every lane.

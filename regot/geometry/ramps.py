@@ -9,6 +9,7 @@ from regot.compute.lanes import WIDTH, bits, load, most, spread, store
 from regot.compute.threads import in_chunks
 from regot.geometry.cloud import Cloud
 from regot.geometry.kdtree import DEPTH, next_leaf, order_of, tree_of
+from regot.geometry.packets import pack
 
 CHUNK = 1024
 RIDGE = 0.004  # Of the squared radius. It levels the ramp across a surface, and along a lone line.
@@ -43,10 +44,7 @@ def _fit_ramps(
     packet, stack = np.empty((5, WIDTH), np.float32), np.empty(DEPTH, np.int32)
     bound, unit = spread(radius * radius), spread(1 / radius)
     for first in range(start, stop, WIDTH):
-        size = WIDTH if first + WIDTH < stop else stop - first
-        for lane in range(WIDTH):
-            for axis in range(3):
-                packet[axis, lane] = places[first + (lane if lane < size else 0), axis]
+        size = pack(packet, places, first, stop)
         x, y, z = load(packet, 0, 0), load(packet, 1, 0), load(packet, 2, 0)
         n = spread(1e-12)
         sx = sy = sz = xx = xy = xz = yy = yz = zz = v = vx = vy = vz = spread(0)
