@@ -26,6 +26,7 @@ from regot.matchers.base import limited
 from regot.measure.centre import centre_of
 from regot.measure.deviations import Deviations, deviations_of
 from regot.measure.inspection import Inspection
+from regot.measure.sample import Sample
 from regot.pairwise import register
 from regot.pairwise.assess import Assessment
 from regot.prepare.frames import Frames
@@ -73,7 +74,8 @@ def align(
     """
     finder = None if isinstance(matcher, str) and matcher == "auto" else as_matcher(matcher)
     seed = arguments.whole(seed, "seed", 0)
-    source, target = arguments.clouds(source, target, motion == "similarity", ignore_units)
+    sampled = weights is None, target_weights is None
+    source, target = arguments.clouds(source, target, motion == "similarity", ignore_units, sampled)
     arguments.require_surface(source, "align")
     family = arguments.motion_of(motion, source.dim, lock)
     field = arguments.colour_of(colour, source, target)
@@ -215,7 +217,8 @@ def evaluate(
 ) -> Registration:
     """Judge a pose that came from anywhere, without moving it. Arguments are as for `align`."""
     seed = arguments.whole(seed, "seed", 0)
-    source, target = arguments.clouds(source, target, True, ignore_units)
+    sampled = weights is None, target_weights is None
+    source, target = arguments.clouds(source, target, True, ignore_units, sampled)
     transform = arguments.pose(transform, "transform", source.dim)
     family = arguments.motion_of(motion, source.dim, lock)
     if abs(scale_of(transform) - 1) > RIGIDITY_TOLERANCE:
@@ -285,7 +288,7 @@ def _pair(
     """The two scans, and the source's centroid."""
     weights = arguments.point_weights(weights, source)
     target_weights = arguments.point_weights(target_weights, target, "target_weights")
-    centre = centre_of(source, weights)
+    centre = source.centre if isinstance(source, Sample) else centre_of(source, weights)
     held = centre if motion.lock else None
     return ScanPair.of(source, target, motion, weights, seed, target_weights, held), centre
 

@@ -1,6 +1,7 @@
 """Checks of what callers pass in. Each refusal names the argument, the cause and the remedy."""
 
 from collections.abc import Collection
+from functools import partial
 from numbers import Integral, Real
 from os import PathLike
 from typing import Any
@@ -18,14 +19,28 @@ from regot.geometry.missing import missing_rows
 from regot.geometry.poses import RIGIDITY_TOLERANCE, checked_pose, compose, scale_of
 from regot.io import as_cloud, check_units, read_transform
 from regot.io.crs import declared
+from regot.measure.sample import sample_of
 
 
-def clouds(source: Any, target: Any, scaled: bool, ignore_units: bool) -> tuple[Cloud, Cloud]:
-    if all(isinstance(each, str | PathLike) for each in (source, target)):
-        source, target = both(
-            lambda: as_cloud(source, "source"), lambda: as_cloud(target, "target")
+def clouds(
+    source: Any,
+    target: Any,
+    scaled: bool,
+    ignore_units: bool,
+    sampled: tuple[bool, bool] = (False, False),
+) -> tuple[Cloud, Cloud]:
+    """`sampled` says of each whether the search's sample will do, should it be a large file."""
+
+    def load(value: Any, name: str, some: bool) -> Cloud:
+        return (
+            sample_of(value)
+            if some and isinstance(value, str | PathLike)
+            else as_cloud(value, name)
         )
-    source, target = as_cloud(source, "source"), as_cloud(target, "target")
+
+    jobs = partial(load, source, "source", sampled[0]), partial(load, target, "target", sampled[1])
+    files = isinstance(source, str | PathLike) and isinstance(target, str | PathLike)
+    source, target = both(*jobs) if files else (job() for job in jobs)
     for cloud in (source, target):
         if cloud.dim < 2 or len(cloud) < min(cloud.dim, 3) or len(cloud) <= 3 < cloud.dim:
             raise RegotError(

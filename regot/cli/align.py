@@ -37,7 +37,7 @@ def align(
     outputs.check([*inputs.files, init, picks])
     survey.check()
     with progress():
-        source, target, keywords = inputs.load()
+        source, target, keywords = inputs.load(survey.needs_whole(outputs.need_whole))
         result = regot.align(
             source,
             target,

@@ -27,19 +27,26 @@ def apply(
     from regot import io
     from regot.errors import RegotError
     from regot.geometry import poses
+    from regot.io.parts import write_moved
     from regot.io.transforms import read_judged_transform
 
     io.check_writable(output)
     pose, verdict = read_judged_transform(matrix)
     if output.exists() and output.samefile(matrix):
         raise RegotError(f"{output}: is the transform; give -o another name")
-    frame = None if crs_from is None else io.read(crs_from)
+    frame = None
+    if crs_from is not None:
+        frame = large.first if (large := io.open_large(crs_from)) else io.read(crs_from)
     if frame is not None and frame.crs is None:
         raise RegotError(f"{crs_from}: has no CRS; give --crs-from a file that has one")
-    source = io.read(cloud, columns)
+    large = io.open_large(cloud) if output.suffix.lower() in io.IN_PARTS else None
+    source = large.first if large else io.read(cloud, columns)
     pose = poses.checked_pose(pose, str(matrix), source.dim)
-    moved = source.transformed(poses.invert(pose) if invert else pose)
-    del source  # Writing needs the room.
-    io.write(output, moved if frame is None else moved.with_crs(frame))
+    pose = poses.invert(pose) if invert else pose
+    if large:
+        write_moved(output, large, pose, frame)
+    else:
+        source = source.transformed(pose)  # Writing needs the room of the one that was read.
+        io.write(output, source if frame is None else source.with_crs(frame))
     if verdict not in (None, "ok"):
         log.warning("%s: its verdict is %s, so %s may be wrongly placed", matrix, verdict, output)

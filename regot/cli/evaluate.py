@@ -26,7 +26,7 @@ def evaluate(
     outputs.check([*inputs.files, transform])
     survey.check()
     with progress():
-        source, target, keywords = inputs.load()
+        source, target, keywords = inputs.load(survey.needs_whole(outputs.need_whole))
         keywords = survey.added_to(keywords, source, target) | {"colour": colour}
         result = regot.evaluate(source, target, options.pose_of(transform, source.dim), **keywords)
         inspection = survey.inspect(source, target, result)

@@ -30,14 +30,26 @@ class Inputs:
     def files(self) -> list[Path | str | None]:
         return [self.source, self.target, self.weights]
 
-    def load(self) -> tuple["Cloud", "Cloud", dict[str, Any]]:
-        """The source, the target, and the keywords that `align` and `evaluate` share."""
+    def load(
+        self, whole: tuple[bool, bool] = (True, True)
+    ) -> tuple["Cloud", "Cloud", dict[str, Any]]:
+        """The source, the target, and the keywords that `align` and `evaluate` share.
+
+        Of a large file that is not needed `whole`, only the search's sample is read.
+        """
+        from regot import io
+        from regot.compute.threads import both
+        from regot.measure.sample import sample_of
+
         regot.set_threads(self.threads)
+        log.info("Reading %s, %s", self.source, self.target)
+        columns: Sequence[Any] = self.columns, self.target_columns
         if self.target_columns is None:
-            source, target = read_clouds([self.source, self.target], self.columns)
-        else:
-            (source,) = read_clouds([self.source], self.columns)
-            (target,) = read_clouds([self.target], self.target_columns)
+            columns = io.columns_for([self.source, self.target], self.columns)
+        source, target = both(
+            lambda: (io.read if whole[0] or self.weights else sample_of)(self.source, columns[0]),
+            lambda: (io.read if whole[1] else sample_of)(self.target, columns[1]),
+        )
         keywords = {"motion": self.motion, "ignore_units": self.ignore_units, "seed": self.seed}
         return source, target, keywords | {"weights": _weights(self.weights, source)}
 

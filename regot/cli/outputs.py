@@ -34,6 +34,14 @@ class Outputs:
     view: options.View = False
     _inputs: list[Path | str] = field(default_factory=list, init=False)  # As `check` saw them.
 
+    @property
+    def need_whole(self) -> tuple[bool, bool]:
+        """Whether every point of the source, and of the target, has to be in memory."""
+        from regot.io import IN_PARTS
+
+        shown = bool(self.residuals or self.report or self.screenshot or self.view)
+        return shown or bool(self.cloud and self.cloud.suffix.lower() not in IN_PARTS), shown
+
     def check(self, inputs: Iterable[Path | str | None]) -> None:
         """Refuse what could not be delivered, or would destroy an input or another output."""
         from regot import io
@@ -71,7 +79,9 @@ class Outputs:
     ) -> None:
         """Write the files. The cloud comes last: it may replace an input, for good."""
         from regot import distances, io
+        from regot.io.parts import write_moved
         from regot.measure.fields import with_measure
+        from regot.measure.sample import Sample
 
         log.info("Measuring the fit")
         result.to_dict()  # Works out the lazy figures while progress shows.
@@ -106,7 +116,10 @@ class Outputs:
                 source = with_measure(source, "residual", residuals)
             if inspection is not None:
                 source = with_measure(source, "deviation", inspection.deviations.signed)
-            io.write(self.cloud, source.transformed(result.transform).with_crs(target))
+            if isinstance(source, Sample):
+                write_moved(self.cloud, source.file, result.transform, target)
+            else:
+                io.write(self.cloud, source.transformed(result.transform).with_crs(target))
 
     def _spares_input(self, result: "Registration") -> bool:
         if self.cloud is None or result.verdict == "ok":

@@ -31,6 +31,13 @@ class Survey:
         if self.tolerance is not None:
             arguments.number(self.tolerance, "--tolerance", below=inf)
 
+    def needs_whole(self, already: tuple[bool, bool]) -> tuple[bool, bool]:
+        """Whether every point of the source, and of the target, has to be in memory."""
+        measured = self.deviations or self.tolerance is not None
+        weighed = self.target_where is not None or self.target_weights is not None
+        source = already[0] or measured or self.source_where is not None
+        return source, already[1] or measured or weighed
+
     def added_to(
         self, keywords: dict[str, Any], source: "Cloud", target: "Cloud"
     ) -> dict[str, Any]:

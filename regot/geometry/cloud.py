@@ -9,7 +9,7 @@ import numpy as np
 from regot.errors import RegotError
 from regot.geometry.colour import fractions_of
 from regot.geometry.directed import moved_fields
-from regot.geometry.missing import gaps_in, missing_rows
+from regot.geometry.missing import Marks, at_marks, gaps_in, missing_rows
 from regot.geometry.poses import checked_pose, invert, move, scale_of
 
 UNIT_CHANGE = 0.05  # A scale further from 1 is another unit; one nearer mends a survey's error.
@@ -49,6 +49,7 @@ class Layout:
     fields: Mapping[str, np.ndarray] = field(default_factory=dict)  # As they were read.
     in_metres: bool = False  # By the format's definition.
     crs_lapsed: bool = False  # Whether a move made its CRS false.
+    marks: Marks | None = None  # Of an unmoved part of a file, which is not judged alone.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -161,27 +162,31 @@ class Cloud:
             if len(gaps.void):
                 points[gaps.void] = self._moved_voids(gaps.void, pose, points)
         points[gaps.no_return] = 0
+        motion = pose if motion is None else pose @ motion
         moved = self._with(
             points=points,
             normals=normals,
             fields=fields,
             stations=tuple(replace(each, pose=pose @ each.pose) for each in self.stations),
-            layout=replace(self.layout, motion=pose if motion is None else pose @ motion),
+            layout=replace(self.layout, motion=motion, marks=None),
         )
         return moved._without_crs() if abs(scale_of(pose) - 1) > UNIT_CHANGE else moved
 
     def _moved_voids(self, rows: np.ndarray, pose: np.ndarray, moved: np.ndarray) -> np.ndarray:
         """A void moves as if it lay at the usual height, and keeps its mark: NaN, if that would
         now pass for a height."""
-        real, voids = ~missing_rows(self), self.points[rows]
-        if not real.any():
+        real, voids, whole = ~missing_rows(self), self.points[rows], self.layout.marks
+        if not whole and not real.any():
             return voids
         marks = voids[:, -1].copy()
-        voids[:, -1] = self.points[real, -1].mean()
+        voids[:, -1] = whole.usual_height if whole else self.points[real, -1].mean()
         voids = move(voids, pose)
         voids[:, -1] = marks
         moved[rows] = voids
-        still = np.isin(rows, gaps_in(self._with(points=moved.view(), stations=())).void)
+        if whole:
+            still = ~at_marks(marks, whole.crowded_once_moved)
+        else:
+            still = np.isin(rows, gaps_in(self._with(points=moved.view(), stations=())).void)
         return np.where(still[:, None], voids, np.nan)
 
     def with_plain_gaps(self) -> "Cloud":

@@ -46,19 +46,22 @@ def fractions_of(cloud: "Cloud") -> np.ndarray | None:
     return np.clip(np.nan_to_num(rgb / float(full)), 0, 1, dtype=float)
 
 
-def in_depth(cloud: "Cloud", full: int) -> tuple["Cloud", bool]:
+def in_depth(cloud: "Cloud", full: int, like: "Cloud | None" = None) -> tuple["Cloud", bool]:
     """The cloud with colours of 8 or 16 bits, called red, green and blue; and if that rounds them.
 
-    Fields that cannot be colours, whatever their names, stay as they are.
+    Fields that cannot be colours, whatever their names, stay as they are. A part of a cloud is
+    judged by the values of `like`, which stands for the whole.
     """
-    names, held = channel_names(cloud), full_scale(cloud)
-    channels = [cloud.fields[name] for name in names]
+    like = cloud if like is None else like
+    names, held = channel_names(like), full_scale(like)
+    channels = [like.fields[name] for name in names]
     if not names or not all(0 <= v.min(initial=0) <= v.max(initial=0) <= held for v in channels):
         return cloud, False
     if held > 1 and any(v.dtype.kind == "f" and (v % 1).any() for v in channels):
         return cloud, False
     converted, rounded = dict[str, tuple[str, np.ndarray]](), False
-    for name, channel, values in zip(names, CHANNELS, channels, strict=True):
+    for name, channel in zip(names, CHANNELS, strict=True):
+        values = cloud.fields[name]
         if held == 1:
             levels = np.rint(values * float(BYTE))
             inexact = np.abs(levels / BYTE - values).max(initial=0) > 1e-6

@@ -1,5 +1,7 @@
 """Rows that stand for no measurement, in the ways that drivers, rasters and LAS mark them."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -21,6 +23,7 @@ MARK_ROUNDING = 1e-6  # Of a void height, by single precision or by LAS's scale 
 # deep ground; less would take a sparse cloud's real height for one.
 ISOLATION = 0.01
 SMALLEST_MESH_VOID = 9999  # A drawn part may well have a corner at −999, and nothing near it.
+NO_ROWS = np.empty(0, np.intp)
 
 
 class Gaps(NamedTuple):
@@ -29,6 +32,49 @@ class Gaps(NamedTuple):
     not_finite: np.ndarray
     no_return: np.ndarray  # Repeated zeros, in the cloud's frame or in their station's.
     void: np.ndarray
+
+
+class Suspects(NamedTuple):
+    """The rows that may be gaps. For the last two kinds, only the whole cloud can tell."""
+
+    not_finite: np.ndarray
+    huge: np.ndarray
+    zeros: dict[int, np.ndarray]  # By frame: 0 is the cloud's, and its stations' follow.
+    marked: dict[float, np.ndarray]  # By void height.
+    crowded: set[float]  # The void heights that real ones come near.
+
+
+class Marks(NamedTuple):
+    """What a whole file says of the suspects in one part of it."""
+
+    cleared: frozenset[float] = frozenset()  # The frames and void heights whose rows are real.
+    usual_height: float = 0.0  # At which its voids move.
+    crowded_once_moved: frozenset[float] = frozenset()
+
+
+class Tally:
+    """The suspects of a cloud, counted in one part or many."""
+
+    def __init__(self) -> None:
+        self.rows, self.crowded = 0, set[float]()
+        self.zeros, self.marked = Counter[int](), Counter[float]()
+
+    def add(self, cloud: "Cloud") -> "Tally":
+        found = suspects_in(cloud)
+        self.rows += len(cloud)
+        self.crowded |= found.crowded
+        self.zeros.update({frame: len(rows) for frame, rows in found.zeros.items()})
+        self.marked.update({height: len(rows) for height, rows in found.marked.items()})
+        return self
+
+    def cleared(self) -> frozenset[float]:
+        repeated = {frame: count for frame, count in self.zeros.items() if count > 1}
+        isolated = {h: count for h, count in self.marked.items() if h not in self.crowded}
+        # Where every point is alike, they are data, and what is wrong is better said later.
+        gaps = [
+            key for kind in (repeated, isolated) if sum(kind.values()) != self.rows for key in kind
+        ]
+        return frozenset({*self.zeros, *self.marked}.difference(gaps))
 
 
 def missing_rows(cloud: "Cloud") -> np.ndarray:
@@ -50,28 +96,39 @@ def withheld_rows(cloud: "Cloud") -> np.ndarray:
 
 @derived
 def gaps_in(cloud: "Cloud") -> Gaps:
+    found, marks = suspects_in(cloud), cloud.layout.marks
+    if not found.zeros and not found.marked:
+        return Gaps(found.not_finite, NO_ROWS, found.huge)
+    cleared = marks.cleared if marks else Tally().add(cloud).cleared()
+    no_return = [rows for frame, rows in found.zeros.items() if frame not in cleared]
+    void = [rows for height, rows in found.marked.items() if height not in cleared]
+    return Gaps(
+        found.not_finite, np.concatenate([NO_ROWS, *no_return]), np.concatenate([found.huge, *void])
+    )
+
+
+@derived
+def suspects_in(cloud: "Cloud") -> Suspects:
     """One pass over the points, remembered for as long as the cloud lives."""
     points, is_mesh = cloud.points, cloud.faces is not None
     marks = [h for h in VOID_HEIGHTS if abs(h) >= SMALLEST_MESH_VOID * is_mesh and cloud.dim == 3]
     parts = in_chunks(_survey, len(points), CHUNK, points, marks)
-    not_finite, zeros, huge, marked = (
+    not_finite, at_origin, huge, marked = (
         np.concatenate([part[kind] for part in parts]) for kind in range(4)
     )
-    crowded = set().union(*(part[4] for part in parts))
-    void = marked[~_near(points[marked, -1], crowded, MARK_ROUNDING)]
-    repeats, start = [zeros], 0
-    for station in cloud.stations:
+    zeros, start = {0: at_origin}, 0
+    for frame, station in enumerate(cloud.stations, 1):
         own, origin = points[start : start + station.count], station.pose[:-1, -1]
         if origin.any():
-            repeats.append(start + _rows_at(own, origin))
+            zeros[frame] = start + _rows_at(own, origin)
         start += station.count
-    repeats = [rows for rows in repeats if len(rows) > 1 and not is_mesh and cloud.dim <= 3]
-    no_return = np.concatenate([zeros[:0], *repeats])
-    # Where every point is alike, they are data, and what is wrong with them is better said later.
-    return Gaps(
+    heights = {h: marked[at_marks(points[marked, -1], [h])] for h in marks if len(marked)}
+    return Suspects(
         not_finite,
-        no_return[: 0 if len(no_return) == len(points) else None],
-        np.concatenate([huge, void[: 0 if len(void) == len(points) else None]]),
+        huge,
+        {k: rows for k, rows in zeros.items() if len(rows) and not is_mesh and cloud.dim <= 3},
+        {height: rows for height, rows in heights.items() if len(rows)},
+        set().union(*(part[4] for part in parts)),
     )
 
 
@@ -80,24 +137,27 @@ def _survey(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, set[float]]:
     """Rows not finite, zero, huge, and at a mark; and the marks that real heights come near."""
     part = points[start:stop]
-    not_finite = huge = marked = np.empty(0, np.intp)
+    not_finite = huge = marked = NO_ROWS
     if not -HUGE < part.min(initial=0) <= part.max(initial=0) < HUGE:
         size = np.abs(part).T.copy().max(axis=0)
         not_finite = np.flatnonzero(~np.isfinite(size))
         huge = np.flatnonzero((size >= HUGE) & (size < np.inf))
     heights = part[:, -1].copy()
-    low, high = np.fmin.reduce(heights, initial=np.inf), np.fmax.reduce(heights, initial=-np.inf)
+    low = float(np.fmin.reduce(heights, initial=np.inf))
+    high = float(np.fmax.reduce(heights, initial=-np.inf))
     within = [h for h in marks if low - ISOLATION * abs(h) <= h <= high + ISOLATION * abs(h)]
     crowded = set()
     if within:
-        at_marks = _near(heights, within, MARK_ROUNDING)
-        marked, others = np.flatnonzero(at_marks), heights[~at_marks]
-        crowded = {h for h in within if _near(others, [h], ISOLATION).any()}
-    zeros = _rows_at(part, np.zeros(part.shape[1])) if low <= 0 <= high else marked[:0]
+        flags = at_marks(heights, within)
+        marked, others = np.flatnonzero(flags), heights[~flags]
+        crowded = {h for h in within if at_marks(others, [h], ISOLATION).any()}
+    zeros = _rows_at(part, np.zeros(part.shape[1])) if low <= 0 <= high else NO_ROWS
     return not_finite + start, zeros + start, huge + start, marked + start, crowded
 
 
-def _near(heights: np.ndarray, marks: list[float] | set[float], share: float) -> np.ndarray:
+def at_marks(
+    heights: np.ndarray, marks: Iterable[float], share: float = MARK_ROUNDING
+) -> np.ndarray:
     near = np.zeros(len(heights), bool)
     for mark in marks:
         near |= (heights >= mark - share * abs(mark)) & (heights <= mark + share * abs(mark))

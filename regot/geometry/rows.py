@@ -44,6 +44,33 @@ def cut(cloud: Cloud, selection: Any) -> Cloud:
     )
 
 
+def stacked(parts: Sequence[Cloud]) -> Cloud:
+    """Rows of one file end to end, with their values as they are, in the first part's layout."""
+    first, count = parts[0], sum(map(len, parts))
+    fields = {name: np.concatenate([p.fields[name] for p in parts]) for name in first.fields}
+    as_read = {  # A field that is not the very same array counts as changed.
+        name: fields[name] if first.fields.get(name) is values else fields[name].view()
+        for name, values in first.layout.fields.items()
+    }
+    normals = [p.normals for p in parts if p.normals is not None]
+    return first._with(
+        points=np.concatenate([p.points for p in parts]),
+        normals=np.concatenate(normals) if normals else None,
+        fields=fields,
+        stations=tuple(replace(each, count=count) for each in first.stations),
+        layout=replace(first.layout, fields=as_read),
+    )
+
+
+def taken(part: Cloud, rows: np.ndarray) -> Cloud:
+    """Rows of a part of a file, for `stacked`. They keep the file's header and its station."""
+    some = cut(part._with(stations=(), layout=replace(part.layout, header=None)), rows)
+    return some._with(
+        stations=tuple(replace(each, count=len(rows)) for each in part.stations),
+        layout=replace(some.layout, header=part.layout.header),
+    )
+
+
 def _row_numbers(cloud: Cloud, selection: Any) -> np.ndarray:
     try:
         rows = np.atleast_1d(np.arange(len(cloud))[selection])

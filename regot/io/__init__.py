@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -15,8 +14,10 @@ from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
 from regot.geometry.interop import is_open3d
 from regot.geometry.missing import withheld_rows
+from regot.io.columns import Parts
 from regot.io.crs import check_units, in_metres
 from regot.io.files import FilePath, FormatError, atomic, check_destination, reading
+from regot.io.large import LargeFile, as_read, is_large
 from regot.io.transforms import read_transform, write_transform
 
 __all__ = ["EXTENSIONS", "as_cloud", "atomic", "check_destination", "check_units", "check_writable"]
@@ -28,6 +29,7 @@ MODULES |= {"las": ".las .laz", "table": ".xyz .csv .tsv .txt .asc .pts .xyzn .x
 MODULES |= {"kitti": ".bin", "glb": ".glb .gltf", "scenes": ".fbx .usd .usda .usdc .usdz"}
 FORMATS = {extension: name for name, listed in MODULES.items() for extension in listed.split()}
 READ_ONLY = ".ptx", ".gltf", *MODULES["scenes"].split()
+IN_PARTS = ".las", ".laz", ".ply", ".pcd"  # Their modules have `pieces`, and write `parts`.
 IN_METRES = ".e57", ".glb"  # By definition.
 WITHOUT_FLAGS = ".pts", ".xyzn", ".xyzrgb", ".bin", ".obj", ".off", ".stl", ".glb"
 SIGNATURES = {
@@ -63,7 +65,17 @@ def read(path: FilePath, columns: str | Sequence[str] | None = None) -> Cloud:
             cloud = module.read(file)
         if not len(cloud):
             raise FormatError("holds no points")
-    return cloud._with(name=str(file), layout=replace(cloud.layout, fields=dict(cloud.fields)))
+    return as_read(cloud, file)
+
+
+def open_large(path: FilePath) -> LargeFile | None:
+    """The file, if it is worth reading a part at a time and its format allows that."""
+    if Path(path).suffix.lower() not in IN_PARTS:
+        return None
+    with reading(path) as file, np.errstate(all="ignore"):
+        _check_name(file)
+        pieces = _module(file, EXTENSIONS).pieces(file)
+        return LargeFile(file, pieces) if pieces and is_large(pieces) else None
 
 
 def read_picks(path: FilePath) -> tuple[np.ndarray, np.ndarray]:
@@ -93,18 +105,24 @@ def _lacks_names(path: FilePath) -> bool:
 
 def write(path: FilePath, cloud: Any) -> None:
     """Write `cloud` whole or not at all. What the format cannot hold is named in a warning."""
+    _module(Path(path), WRITABLE)
+    write_outlined(path, as_cloud(cloud, "cloud"), None)
+
+
+def write_outlined(path: FilePath, cloud: Cloud, parts: Parts | None) -> None:
+    """Write `cloud`; or `parts`, in the layout that it would have."""
     module = _module(Path(path), WRITABLE)
-    cloud, suffix = as_cloud(cloud, "cloud").with_plain_gaps(), Path(path).suffix.lower()
+    cloud, suffix = cloud.with_plain_gaps(), Path(path).suffix.lower()
     withheld, unit = withheld_rows(cloud) & (suffix in WITHOUT_FLAGS), None
     cloud = cloud[~withheld] if withheld.any() else cloud
     with atomic(path) as temporary, np.errstate(all="ignore"):
         if not len(cloud) or cloud.dim not in (2, 3):
             raise FormatError(f"has {len(cloud)} points in {cloud.dim}-D", "give 2-D or 3-D points")
         # An E57 that came with a CRS in feet may hold either unit, and is left as it is.
-        as_read = cloud.layout.in_metres and cloud.crs == getattr(cloud.layout.header, "crs", "")
-        if suffix in IN_METRES and not as_read:
+        unchanged = cloud.layout.in_metres and cloud.crs == getattr(cloud.layout.header, "crs", "")
+        if suffix in IN_METRES and not unchanged:
             cloud, unit = in_metres(cloud)
-        lost = module.write(temporary, cloud)
+        lost = module.write(temporary, cloud, parts) if parts else module.write(temporary, cloud)
     lost += [f"{withheld.sum():,} withheld points"] * bool(withheld.any())
     if unit:
         log.warning("%s: converted from the %s, as this format is in metres", path, unit.name)

@@ -1,8 +1,9 @@
 """Between a file's columns and a cloud: which is which, in what type, and what is left out."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,8 @@ SINGLE, DOUBLE = np.dtype("f4"), np.dtype("f8")
 CENTRED_ERROR = 2.0**-21  # as a share of the cloud's extent;
 # or by little for the cloud's size and, should the unit be the metre, well under a millimetre.
 RELATIVE_ERROR, ABSOLUTE_ERROR = 1e-5, 2.5e-4
+SPREAD_ROWS = 1000  # From which that extent is judged.
+FINER_SHADES = "shades finer than 8 bits"
 
 
 def identify(labels: Sequence[str], dtypes: Iterable[Any]) -> tuple[Column, ...]:
@@ -75,7 +78,7 @@ def _native(dtype: np.dtype) -> np.dtype:
     return dtype if dtype.base.isnative else dtype.newbyteorder("=")
 
 
-def _values(column: Column, owner: Any, fields: Mapping[str, np.ndarray]) -> np.ndarray:
+def _values(column: "Column | Written", owner: Any, fields: Mapping[str, np.ndarray]) -> np.ndarray:
     if column.role == "field":
         return fields[column.key]
     return (owner.points if column.role == "point" else owner.normals)[:, column.key]
@@ -102,6 +105,21 @@ class Written(NamedTuple):
     role: str
     key: Any
     values: np.ndarray
+    place: int | None = None  # Among the values of a field that has several.
+
+    def of(self, part: Cloud, fields: Mapping[str, np.ndarray] | None = None) -> "Written":
+        """The same column of other rows."""
+        values = _values(self, part, part.fields if fields is None else fields)
+        if self.place is not None:
+            values = values.reshape(len(values), -1)[:, self.place]
+        return self._replace(values=values)
+
+
+class Parts(NamedTuple):
+    """The rows to write, where the cloud that a writer is given is only their outline."""
+
+    total: int
+    clouds: Iterable[Cloud]
 
 
 def outputs(
@@ -163,7 +181,7 @@ def scalars(columns: Sequence[Written]) -> list[Written]:
             continue
         for i, values in enumerate(column.values.reshape(len(column.values), -1).T):
             label = names.unused_name(f"{column.label}_{i}", taken)
-            result.append(column._replace(label=label, values=values))
+            result.append(column._replace(label=label, values=values, place=i))
     return result
 
 
@@ -176,13 +194,29 @@ def as_words(columns: Iterable[Written], illegal: str = r"\s") -> list[Written]:
 
 def holds_exactly(values: np.ndarray, dtype: Any) -> bool:
     """Whether `values` come back unchanged from `dtype`."""
+    return not first_row(values, partial(changed_by, dtype))
 
-    def exact(start: int, stop: int) -> bool:
-        with np.errstate(all="ignore"):  # Comparing in one type alone may round a long integer.
-            cast = (part := values[start:stop]).astype(dtype)
-            return bool(((cast == part) & (cast.astype(part.dtype) == part) | (cast != cast)).all())
 
-    return exact(0, 16) and all(in_chunks(exact, len(values), CHUNK_ROWS))
+def changed_by(dtype: Any, values: np.ndarray) -> np.ndarray:
+    cast = values.astype(dtype)  # Comparing in one type alone may round a long integer.
+    return ((cast != values) | (cast.astype(values.dtype) != values)) & (cast == cast)
+
+
+def off_grid(decimals: int, points: np.ndarray) -> np.ndarray:
+    """Which coordinates have more than that many decimals, as those from text have not."""
+    steps = points * 10.0**decimals
+    return np.abs(steps - np.rint(steps)) > 1e-15 * np.abs(steps)
+
+
+def first_row(values: np.ndarray, test: Callable[[np.ndarray], np.ndarray]) -> list[int]:
+    """The first row in which `test` flags a value, if there is one."""
+
+    def search(start: int, stop: int) -> list[int]:
+        with np.errstate(all="ignore"):
+            flags = test(values[start:stop])
+        return [start + int(flags.argmax()) // flags[0].size] if flags.any() else []
+
+    return search(0, 16) or next(filter(None, in_chunks(search, len(values), CHUNK_ROWS)), [])
 
 
 def single_error(points: np.ndarray) -> float:
@@ -195,7 +229,7 @@ def single_error(points: np.ndarray) -> float:
 
 def single_suffices(points: np.ndarray) -> bool:
     """Whether rounding to single precision is harmless, as it is not at map coordinates."""
-    sample = points[:: len(points) // 1000 + 1]
+    sample = points[:: len(points) // SPREAD_ROWS + 1]
     sample = np.sort(sample[(np.abs(sample) < HUGE).all(axis=1) & sample.any(axis=1)], axis=0)
     strays = len(sample) // 100
     extent = (sample[-1 - strays] - sample[strays]).max() if len(sample) else 0.0
@@ -265,7 +299,24 @@ def recoloured(cloud: Cloud, own: bool) -> bool:
 def in_colour_depth(cloud: Cloud, own: bool, full: int = colour.BYTE) -> tuple[Cloud, list[str]]:
     """The cloud with the colours that a format's readers expect, and what that loses."""
     cloud, rounded = colour.in_depth(cloud, full) if recoloured(cloud, own) else (cloud, False)
-    return cloud, ["shades finer than 8 bits"] * rounded
+    return cloud, [FINER_SHADES] * rounded
+
+
+def parts_in_colour_depth(
+    cloud: Cloud, parts: Parts | None, own: bool, full: int = colour.BYTE
+) -> tuple[Cloud, Parts, list[str]]:
+    """As `in_colour_depth`, for an outline and its parts. What is lost grows as they are read."""
+    outline, lost = in_colour_depth(cloud, own, full)
+    if parts is None:
+        return outline, Parts(len(cloud), [outline]), lost
+
+    def converted(part: Cloud) -> Cloud:
+        part, rounded = colour.in_depth(part, full, cloud)
+        lost.extend([FINER_SHADES] * (rounded and not lost.count(FINER_SHADES)))
+        return part
+
+    clouds = map(converted, parts.clouds) if recoloured(cloud, own) else parts.clouds
+    return outline, Parts(parts.total, clouds), lost
 
 
 def rgba(cloud: Cloud) -> tuple[np.ndarray | None, list[str]]:

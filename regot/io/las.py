@@ -2,7 +2,9 @@
 
 import copy
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +20,9 @@ from regot.geometry.missing import HUGE, gaps_in
 from regot.geometry.poses import scale_of
 from regot.io import columns as cols
 from regot.io import las_crs, laz, names, text
-from regot.io.columns import Written
+from regot.io.columns import Parts, Written
 from regot.io.files import FormatError
+from regot.io.records import Pieces
 
 MAX_STORED = 2**31 - 2  # Of a stored coordinate.
 COARSEST_DECIMALS = 3  # A new file keeps millimetres at least.
@@ -43,10 +46,26 @@ class LasContents:
 
 
 def read(path: Path) -> Cloud:
+    (cloud,) = _clouds(path, None, False)
+    return cloud
+
+
+def pieces(path: Path) -> Pieces:
     with path.open("rb") as stream:
-        las, rows = laz.load_records(stream, path.stat().st_size)
-    if not (np.isfinite([las.scales, las.offsets]).all() and las.scales.all()):
-        raise FormatError("its header's scales or offsets are damaged")
+        las = laz.load_header(stream, path.stat().st_size)
+    return Pieces(las.point_count, las.point_format.size, partial(_clouds, path))
+
+
+def _clouds(path: Path, most: int | None, repeats_zero: bool) -> Iterator[Cloud]:
+    with path.open("rb") as stream:
+        las = laz.load_header(stream, size := path.stat().st_size)
+        if not (np.isfinite([las.scales, las.offsets]).all() and las.scales.all()):
+            raise FormatError("its header's scales or offsets are damaged")
+        for rows in laz.load_records(stream, size, las, most or las.point_count):
+            yield _cloud(las, rows, repeats_zero)
+
+
+def _cloud(las: Any, rows: np.ndarray, repeats_zero: bool) -> Cloud:
     points = np.empty((len(rows), 3))
 
     def scale(start: int, stop: int) -> None:
@@ -59,7 +78,7 @@ def read(path: Path) -> Cloud:
     # The offsets may leave missing returns a little off 0 0 0.
     zeros = np.flatnonzero(rows["X"] == np.rint(-las.offsets[0] / las.scales[0]))
     zeros = zeros[(np.abs(points[zeros] / las.scales) <= 0.5).all(axis=1)]
-    points[zeros if len(zeros) > 1 else []] = 0
+    points[zeros if repeats_zero or len(zeros) > 1 else []] = 0
     record = laspy.PackedPointRecord(rows, las.point_format)
     labels = list(las.point_format.dimension_names)[3:]
     held = dict(zip(labels, parallel_map(lambda key: np.asarray(record[key]), labels), strict=True))
@@ -86,25 +105,34 @@ def _data(las: Any, kind: tuple[str, int]) -> bytes:
     return b"".join(bytes(record.record_data_bytes()) for record in found)
 
 
-def write(path: Path, cloud: Cloud) -> list[str]:
+def write(path: Path, cloud: Cloud, parts: Parts | None = None) -> list[str]:
     header = cloud.layout.header if isinstance(cloud.layout.header, LasContents) else None
     points, gaps = cols.in_3d(cloud.points), gaps_in(cloud)
     gone = np.r_[gaps.not_finite, gaps.void[np.abs(points[gaps.void]).max(axis=1) >= HUGE]]
     real = np.delete(points, np.r_[gone, gaps.no_return], axis=0) if any(map(len, gaps)) else points
     if not len(real):
         raise FormatError("LAS holds finite points only, and the cloud has none", "write .ply")
-    cloud, lost = cols.in_colour_depth(cloud, header is not None, colour.WORD)
+    cloud, parts, lost = cols.parts_in_colour_depth(cloud, parts, header is not None, colour.WORD)
     las = _own_header(header, cloud, lost) if header else _new_header(cloud)
     if cloud.crs != (header and header.crs):
         las_crs.write_crs(las, cloud.crs, cloud.layout.crs_records)
     _choose_grid(las, cloud, real, header is not None)
-    if (np.abs(las.offsets) > MAX_STORED * np.abs(las.scales)).any():  # 0 0 0 is out of reach.
-        gone = np.r_[gone, gaps.no_return]
     columns = cols.numeric(cols.outputs(cloud, header is not None, cols.DOUBLE, PDAL_NORMALS))
     unchanged = cols.unchanged(cloud) if header else set()
     changed = _place(las, [c for c in columns if c.role != "point" and c.key not in unchanged])
     _describe_extra_bytes(las, header, {column.label for column in changed})
-    everything = np.zeros(len(points), las.point_format.dtype())
+    encoded = (_records(las, part, header is not None, changed) for part in parts.clouds)
+    if missing := parts.total - laz.save_records(path, las, encoded):
+        lost.append(f"{missing:,} points that are missing")
+    written = unchanged | {column.key for column in changed}
+    return cols.left_out(cloud, header is not None, written, "normals CRS comments") + lost
+
+
+def _records(las: Any, part: Cloud, own: bool, changed: list[Written]) -> np.ndarray:
+    """Less the rows that the grid does not reach. It reaches all that are not missing."""
+    header, points = part.layout.header if own else None, cols.in_3d(part.points)
+    everything, reached = np.zeros(len(part), las.point_format.dtype()), np.ones(len(part), bool)
+    changed = [column.of(part) for column in changed]
 
     def fill(start: int, stop: int) -> None:
         rows, span = everything[start:stop], slice(start, stop)
@@ -115,17 +143,17 @@ def write(path: Path, cloud: Cloud) -> list[str]:
             rows[list(header.records.dtype.names or ())] = header.records[span]
         else:
             record["return_number"] = record["number_of_returns"] = np.ones(len(rows), np.uint8)
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore", over="ignore"):
             for axis, name in enumerate("XYZ"):
-                rows[name] = np.rint((points[span, axis] - las.offsets[axis]) / las.scales[axis])
+                steps = np.rint((points[span, axis] - las.offsets[axis]) / las.scales[axis])
+                rows[name] = steps
+                if not -MAX_STORED <= steps.min(initial=0) <= steps.max(initial=0) <= MAX_STORED:
+                    reached[span] &= np.abs(steps) <= MAX_STORED
         for column in changed:
             record[column.label] = column.values[span].astype(column.dtype, copy=False)
 
     in_chunks(fill, len(points), cols.CHUNK_ROWS)
-    laz.save_records(path, las, np.delete(everything, gone) if len(gone) else everything)
-    lost += [f"{len(gone):,} points that are missing"] * bool(len(gone))
-    written = unchanged | {column.key for column in changed}
-    return cols.left_out(cloud, header is not None, written, "normals CRS comments") + lost
+    return everything if reached.all() else everything[reached]
 
 
 def _own_header(header: LasContents, cloud: Cloud, lost: list[str]) -> Any:
@@ -179,7 +207,7 @@ def _choose_grid(las: Any, cloud: Cloud, points: np.ndarray, own: bool) -> None:
     else:
         finest = math.floor(math.log10(0.99 * MAX_STORED / ((high - low).max() / 2 or 1)))
         choices = range(COARSEST_DECIMALS, min(finest, 15))
-        decimals = next((d for d in choices if _on_grid(points, 10.0**d)), min(finest, 15))
+        decimals = next((d for d in choices if _on_grid(points, d)), min(finest, 15))
         las.scales = np.full(3, 10.0 ** -max(decimals, COARSEST_DECIMALS))
     step = np.abs(las.scales)
     # Whole steps from zero, so that round coordinates stay round; the roundest that fit.
@@ -193,11 +221,8 @@ def _choose_grid(las: Any, cloud: Cloud, points: np.ndarray, own: bool) -> None:
         raise FormatError(cause, "remove stray points, or write .ply or .e57")
 
 
-def _on_grid(points: np.ndarray, steps: float) -> bool:
-    """Whether the coordinates are decimals of that many steps to the unit, as those of text are."""
-    chunks = np.array_split(points, len(points) // cols.CHUNK_ROWS + 1)
-    parts = (part * steps for part in (points[:16], *chunks))
-    return not any((np.abs(part - np.rint(part)) > 1e-15 * np.abs(part)).any() for part in parts)
+def _on_grid(points: np.ndarray, decimals: int) -> bool:
+    return not cols.first_row(points, partial(cols.off_grid, decimals))
 
 
 def _place(las: Any, columns: list[Written]) -> list[Written]:

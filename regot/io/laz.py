@@ -5,7 +5,7 @@ import os
 import signal
 import struct
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -51,38 +51,55 @@ def _backend() -> Any:
     return laspy.LazBackend.Lazrs if alone else laspy.LazBackend.LazrsParallel
 
 
-def _several_channels(rows: np.ndarray) -> bool:
-    return bool(np.ptp(rows["classification_flags"] & 0b110000))
+def _channels(rows: np.ndarray) -> set[int]:
+    """The first and last of the scanner channels."""
+    flags = rows["classification_flags"] & 0b110000
+    return {int(flags.min()), int(flags.max())} if len(rows) else set()
 
 
-def load_records(stream: BinaryIO, size: int) -> tuple[Any, np.ndarray]:
-    """laspy's header, and the records."""
+def load_header(stream: BinaryIO, size: int) -> Any:
+    """laspy's."""
     with _guarded():
         _check_records(stream, size)
         las = laspy.LasHeader.read_from(stream, read_evlrs=True)
-    count, start, dtype = las.point_count, las.offset_to_point_data, las.point_format.dtype()
     if las.are_points_compressed:
-        return las, _decompressed(stream, size, las)
-    end = las.start_of_first_evlr if las.number_of_evlrs else size
-    spare = end - start - count * dtype.itemsize
+        return las
+    count, record = las.point_count, las.point_format.size
+    end = las.offset_to_point_data + count * record
+    spare = (las.start_of_first_evlr if las.number_of_evlrs else size) - end
     check_holds(count, "points", 0, spare)
-    rows = np.fromfile(stream, dtype, count, offset=start - stream.tell())
+    stream.seek(end)
     more = stream.read(min(spare, 4096)).strip(b"\0")
-    if len(more) >= dtype.itemsize and not las.global_encoding.waveform_data_packets_internal:
+    if len(more) >= record and not las.global_encoding.waveform_data_packets_internal:
         raise FormatError(f"holds more than its {count:,} points", "repair it with lasinfo")
-    return las, rows
+    return las
 
 
-def save_records(path: Path, las: Any, rows: np.ndarray) -> None:
+def load_records(stream: BinaryIO, size: int, las: Any, most: int) -> Iterator[np.ndarray]:
+    """The records, `most` at a time. A file with none gives an empty array."""
+    starts = range(0, las.point_count or 1, most or 1)
+    counts = (min(most, las.point_count - start) for start in starts)
+    if las.are_points_compressed:
+        return _decompressed(stream, size, las, counts)
+    stream.seek(las.offset_to_point_data)
+    return (np.fromfile(stream, las.point_format.dtype(), count) for count in counts)
+
+
+def save_records(path: Path, las: Any, parts: Iterable[np.ndarray]) -> int:
+    """Returns how many there were."""
     compress, remedy = path.suffix.lower() == ".laz", "free some space, or write another format"
-    if compress and las.point_format.id in (9, 10) and _several_channels(rows):
-        raise FormatError("the LAZ codec garbles the waveforms of several channels", "write .las")
+    channels = set[int]()
     with path.open("wb") as stream:
         with _guarded(remedy):
             writer = laspy.LasWriter(stream, las, compress, _backend(), False, "ignore")
-        for part in np.split(rows, range(BATCH, len(rows), BATCH)):
-            with _guarded(remedy):
-                writer.write_points(laspy.PackedPointRecord(part, las.point_format))
+        for rows in parts:
+            channels |= _channels(rows) if compress and las.point_format.id in (9, 10) else set()
+            if len(channels) > 1:
+                cause = "the LAZ codec garbles the waveforms of several channels"
+                raise FormatError(cause, "write .las")
+            for batch in np.split(rows, range(BATCH, len(rows), BATCH)):
+                with _guarded(remedy):
+                    writer.write_points(laspy.PackedPointRecord(batch, las.point_format))
         with _guarded(remedy):
             if las.evlrs:
                 writer.write_evlrs(las.evlrs)
@@ -92,28 +109,12 @@ def save_records(path: Path, las: Any, rows: np.ndarray) -> None:
                     writer.header.start_of_waveform_data_packet_record = at
                 at += EXTENDED_RECORD_HEADER + len(record.record_data_bytes())
             writer.close()
+    return int(writer.header.point_count)
 
 
-def splice(path: Path, pieces: Iterator[Path], skipped: int) -> None:
-    """One file from LAS files of one layout, less the first `skipped` points of each."""
-    compress, remedy = path.suffix.lower() == ".laz", "free some space, or write another format"
-    with path.open("wb") as stream:
-        writer = None
-        for piece in pieces:
-            with _guarded(remedy), laspy.open(piece) as reader:
-                las = reader.header
-                writer = writer or laspy.LasWriter(stream, las, compress, _backend(), False)
-                reader.read_points(skipped)
-                for records in reader.chunk_iterator(BATCH):
-                    writer.write_points(records)
-        assert writer is not None
-        with _guarded(remedy):
-            if las.evlrs:
-                writer.write_evlrs(las.evlrs)
-            writer.close()
-
-
-def _decompressed(stream: BinaryIO, size: int, las: Any) -> np.ndarray:
+def _decompressed(
+    stream: BinaryIO, size: int, las: Any, counts: Iterable[int]
+) -> Iterator[np.ndarray]:
     # The codec lacks version 4 of the items, which is version 3 but where the channel changes.
     described = bytearray(las.vlrs.extract("LasZipVlr")[0].record_data)
     newer = 4 in described[ITEM_VERSIONS]
@@ -125,14 +126,17 @@ def _decompressed(stream: BinaryIO, size: int, las: Any) -> np.ndarray:
         stream.seek(las.offset_to_point_data)
         kind = lazrs.ParLasZipDecompressor if parallel else lazrs.LasZipDecompressor
         decompressor = kind(stream, bytes(described))
-    rows = np.empty(las.point_count, las.point_format.dtype())
     remedy = "LAZ of item version 4 is read with one scanner channel only; convert it with laszip"
-    for start in range(0, len(rows), BATCH):
-        with _guarded(remedy) if newer else _guarded():
-            decompressor.decompress_many(rows[start : start + BATCH].view(np.uint8))
-    if newer and _several_channels(rows):
-        raise FormatError("has several scanner channels", remedy)
-    return rows
+    channels = set[int]()
+    for count in counts:
+        rows = np.empty(count, las.point_format.dtype())
+        for start in range(0, count, BATCH):
+            with _guarded(remedy) if newer else _guarded():
+                decompressor.decompress_many(rows[start : start + BATCH].view(np.uint8))
+        channels |= _channels(rows) if newer else set()
+        if len(channels) > 1:
+            raise FormatError("has several scanner channels", remedy)
+        yield rows
 
 
 def _number_at(stream: BinaryIO, place: int, size: int = 8) -> int:

@@ -2,6 +2,7 @@
 
 import struct
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,7 +14,7 @@ from regot.geometry.colour import channel_names
 from regot.geometry.poses import invert
 from regot.io import columns as cols
 from regot.io import quaternions, records, text
-from regot.io.columns import Builder, Written
+from regot.io.columns import Builder, Parts, Written
 from regot.io.files import FormatError, check_holds
 
 ENCODINGS = "ascii", "binary", "binary_compressed"
@@ -39,8 +40,7 @@ def read(path: Path) -> Cloud:
     size = path.stat().st_size
     with path.open("rb") as stream:
         lines = text.header_lines(stream, "DATA")
-        entries = {w[0].upper(): w[1:] for line in lines if (w := line.split())}
-        columns, shape, encoding = _parse(entries)
+        columns, shape, encoding = _parse(_entries(lines))
         count, offset = shape[0] * shape[1], stream.tell()
         if encoding == "ascii":
             from regot.io.words import RowStream
@@ -51,16 +51,45 @@ def read(path: Path) -> Cloud:
                 rows.finish()
         elif encoding == "binary":
             built = records.read_binary(path, offset, columns, count)
-            records.check_end(path, offset + count * sum(c.dtype.itemsize for c in columns))
+            records.check_end(path, offset + count * records.row_bytes(columns))
         else:
             built = _read_compressed(path, offset, columns, count)
+    return _cloud(lines, built)
+
+
+def pieces(path: Path) -> records.Pieces | None:
+    """Of a binary file. Text, and the one block of a compressed file, have to be read whole."""
+    with path.open("rb") as stream:
+        lines, offset = text.header_lines(stream, "DATA"), stream.tell()
+    columns, (height, width), encoding = _parse(_entries(lines))
+    if encoding != "binary":
+        return None
+    rows = path, offset, columns, height * width
+    plain = records.pieces_of(*rows, partial(_cloud, lines))
+    records.check_end(path, offset + plain.total * plain.row_bytes)
+    if not any(column.label.lower() == "rgb" for column in columns):
+        return plain
+
+    @cache
+    def has_alpha() -> bool:  # The spare byte is a field if any point uses it.
+        return any("alpha" in part.fields for part in plain.read(8 * cols.CHUNK_ROWS, True))
+
+    return records.pieces_of(*rows, lambda built: _cloud(lines, built, has_alpha()))
+
+
+def _entries(lines: list[str]) -> dict[str, list[str]]:
+    return {words[0].upper(): words[1:] for line in lines if (words := line.split())}
+
+
+def _cloud(lines: list[str], built: Builder, has_alpha: bool = False) -> Cloud:
+    columns, shape, encoding = _parse(entries := _entries(lines))
     viewpoint = entries.get("VIEWPOINT", VIEWPOINT)
     sensors = (line[len(SENSOR) : -1].split() for line in lines if line.startswith(SENSOR))
     pose = _pose(next(sensors, viewpoint))
     pose = pose[quaternions.PLANE] if built.points.shape[1] == 2 else pose
-    station = Station(count, pose, shape if min(shape) > 1 else None)
+    station = Station(len(built.points), pose, shape if min(shape) > 1 else None)
     padding = {c.key: built.fields.pop(c.key) for c in columns if c.label == PADDING}
-    header = PcdHeader(encoding, shape, viewpoint, _unpack_colours(built), padding)
+    header = PcdHeader(encoding, shape, viewpoint, _unpack_colours(built, has_alpha), padding)
     notes = (line for line in lines if ".PCD v" not in line and not line.startswith(SENSOR))
     comments = (line[1:] for line in notes if line.startswith("#"))
     return built.cloud(header, stations=(station,), **text.split_comments(comments))
@@ -117,35 +146,39 @@ def _read_compressed(path: Path, offset: int, columns: tuple[Column, ...], count
     return Builder(columns, count).fill(parts)
 
 
-def _unpack_colours(built: Builder) -> Column | None:
+def _unpack_colours(built: Builder, has_alpha: bool) -> Column | None:
     for column in built.columns:
         packed = column.label.lower() in ("rgb", "rgba") and column.dtype.itemsize == 4
         if packed and not column.dtype.shape and built.fields.keys().isdisjoint(PACKED):
             blue, green, red, alpha = built.fields.pop(column.key).view("u1").reshape(-1, 4).T
             built.fields |= {"red": red, "green": green, "blue": blue}
-            if column.label.lower() == "rgba" or alpha.any():
+            if column.label.lower() == "rgba" or has_alpha or alpha.any():
                 built.fields["alpha"] = alpha
             return column
     return None
 
 
-def write(path: Path, cloud: Cloud) -> list[str]:
+def write(path: Path, cloud: Cloud, parts: Parts | None = None) -> list[str]:
     own = isinstance(cloud.layout.header, PcdHeader)
-    cloud, lost = cols.in_colour_depth(cloud, own)
+    cloud, parts, lost = cols.parts_in_colour_depth(cloud, parts, own)
     station = cloud.stations[0] if len(cloud.stations) == 1 else Station(len(cloud), np.eye(4))
     header = cloud.layout.header
     if not own:
-        header = PcdHeader("binary", station.grid or (1, len(cloud)), VIEWPOINT, None, {})
+        header = PcdHeader("binary", station.grid or (1, parts.total), VIEWPOINT, None, {})
     # Some programs move the points by VIEWPOINT and some do not. Each must see them move once.
     viewpoint, view = header.viewpoint, _pose(header.viewpoint)
     if cloud.layout.motion is not None and not np.array_equal(view, np.eye(4)):
         motion = quaternions.in_space(cloud.layout.motion)
         viewpoint = _viewpoint(view := motion @ view @ invert(motion))
 
-    packed, hidden = _pack_colours(cloud, header, own)
+    def stored(part: Cloud) -> tuple[dict[str, np.ndarray], list[str]]:
+        packed, hidden = _pack_colours(part, header, own)
+        fields = {key: v for key, v in part.fields.items() if key not in hidden}
+        return fields | packed | (part.layout.header.padding if own else {}), hidden
+
+    fields, hidden = stored(cloud)
     coordinates = cols.coordinate_type(cloud, header.encoding == "ascii")
-    fields = {key: v for key, v in cloud.fields.items() if key not in hidden}
-    found = cols.outputs(cloud, own, coordinates, PCL_NORMALS, fields | packed | header.padding)
+    found = cols.outputs(cloud, own, coordinates, PCL_NORMALS, fields)
     columns = cols.as_words(cols.numeric(found))
     size = len(cloud) * records.pack(columns, slice(0)).itemsize
     too_long = header.encoding == "binary_compressed" and size > 4 * 10**9  # For its 32-bit sizes.
@@ -163,7 +196,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
         "WIDTH": header.shape[1:],
         "HEIGHT": header.shape[:1],
         "VIEWPOINT": viewpoint,
-        "POINTS": [len(cloud)],
+        "POINTS": [parts.total],
         "DATA": [encoding],
     }
     lines += [" ".join(map(str, (key, *values))) for key, values in entries.items()]
@@ -174,7 +207,9 @@ def write(path: Path, cloud: Cloud) -> list[str]:
 
             write_numbers(stream, [np.asarray(c.values, c.dtype) for c in cols.scalars(columns)])
         elif encoding == "binary":
-            records.write_binary(stream, columns)
+            for part in parts.clouds:
+                held = fields if part is cloud else stored(part)[0]
+                records.write_binary(stream, [column.of(part, held) for column in columns])
         else:
             _write_compressed(stream, columns, size)
     holds = "normals CRS comments" + " poses grid" * (len(cloud.stations) == 1)

@@ -6,16 +6,16 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from regot.geometry.cloud import Cloud
+from regot.geometry.cloud import Cloud, Column
 from regot.geometry.polygons import strip_triangles
 from regot.geometry.poses import move
 from regot.io import columns as cols
 from regot.io import records, text
-from regot.io.columns import Builder, Written
+from regot.io.columns import Builder, Parts, Written
 from regot.io.files import FormatError, relocated
 from regot.io.ply_elements import Element, Property, read_element, write_element
 
@@ -46,10 +46,7 @@ class PlyHeader:
 def read(path: Path) -> Cloud:
     with ExitStack() as opened:
         stream = opened.enter_context(path.open("rb"))
-        if not stream.read(8).removeprefix(b"\xef\xbb\xbf").lower().startswith(b"ply"):
-            raise FormatError("does not begin with 'ply'", "give it the extension of its format")
-        stream.seek(0)
-        header = _parse_header(text.header_lines(stream, "end_header"), path.absolute())
+        header = _read_header(stream, path)
         source: Any = stream
         if header.encoding == "ascii":  # A stream of values, whatever its lines.
             from regot.io.words import RowStream
@@ -62,6 +59,36 @@ def read(path: Path) -> Cloud:
             else:
                 read_element(source, element)
         records.check_end(path, stream.tell()) if source is stream else source.finish()
+    return _cloud(header, built)
+
+
+def pieces(path: Path) -> records.Pieces | None:
+    """Of a binary file of points. Text, faces and lists have to be read whole."""
+    with path.open("rb") as stream:
+        header = _read_header(stream, path)
+        vertex = header.vertex
+        meshed = any(each.count for each in header.elements if each.name in ("face", "tristrips"))
+        if header.encoding == "ascii" or meshed or any(p.length_type for p in vertex.properties):
+            return None
+        for element in header.elements:
+            if element is vertex:
+                rows = path, stream.tell(), _columns(vertex), vertex.count
+                found = records.pieces_of(*rows, partial(_cloud, header))
+                stream.seek(found.total * found.row_bytes, 1)
+            else:
+                read_element(stream, element)
+        records.check_end(path, stream.tell())
+    return found
+
+
+def _read_header(stream: BinaryIO, path: Path) -> PlyHeader:
+    if not stream.read(8).removeprefix(b"\xef\xbb\xbf").lower().startswith(b"ply"):
+        raise FormatError("does not begin with 'ply'", "give it the extension of its format")
+    stream.seek(0)
+    return _parse_header(text.header_lines(stream, "end_header"), path.absolute())
+
+
+def _cloud(header: PlyHeader, built: Builder) -> Cloud:
     parts = [faces for element in header.elements for faces in _faces(element, built.points)]
     faces = np.concatenate(parts) if len(parts) > 1 else next(iter(parts), None)
     notes = (line.split(None, 1) for line in header.lines)
@@ -95,9 +122,13 @@ def _parse_header(lines: list[str], path: Path) -> PlyHeader:
     return PlyHeader(lines, encoding, found, path)
 
 
-def _vertices(path: Path, source: Any, vertex: Element, binary: bool) -> Builder:
+def _columns(vertex: Element) -> tuple[Column, ...]:
     dtypes = [object if p.length_type else p.dtype for p in vertex.properties]
-    columns = cols.identify([p.name for p in vertex.properties], dtypes)
+    return cols.identify([p.name for p in vertex.properties], dtypes)
+
+
+def _vertices(path: Path, source: Any, vertex: Element, binary: bool) -> Builder:
+    columns = _columns(vertex)
     if any(p.length_type for p in vertex.properties):
         # Photogrammetry lists each point's views. Such a field holds an array for each point.
         read_element(source, each := replace(vertex, columns=[]))
@@ -106,7 +137,7 @@ def _vertices(path: Path, source: Any, vertex: Element, binary: bool) -> Builder
     if not binary:
         return source.points(columns, vertex.count)
     built = records.read_binary(path, source.tell(), columns, vertex.count)
-    source.seek(vertex.count * sum(column.dtype.itemsize for column in columns), 1)
+    source.seek(vertex.count * records.row_bytes(columns), 1)
     return built
 
 
@@ -134,10 +165,10 @@ def _extras(found: list[Element]) -> Iterable[str]:
             yield f"the element {element.name}"
 
 
-def write(path: Path, cloud: Cloud) -> list[str]:
+def write(path: Path, cloud: Cloud, parts: Parts | None = None) -> list[str]:
     own = isinstance(cloud.layout.header, PlyHeader)
-    cloud, lost = cols.in_colour_depth(cloud, own)
-    header = cloud.layout.header if own else _new_header(cloud)
+    cloud, parts, lost = cols.parts_in_colour_depth(cloud, parts, own)
+    header = cloud.layout.header if own else _new_header(cloud, parts.total)
     is_text, order = header.encoding == "ascii", ORDERS[header.encoding]
     stored = {p.name: p for p in header.vertex.properties} if own else {}
     columns = _storable(cols.outputs(cloud, own, cols.coordinate_type(cloud, is_text)), stored)
@@ -157,22 +188,23 @@ def write(path: Path, cloud: Cloud) -> list[str]:
         for element in elements:
             if element.name == "vertex":
                 if not is_text and not any(column.dtype.hasobject for column in columns):
-                    records.write_binary(stream, columns, order)
+                    for part in parts.clouds:
+                        records.write_binary(stream, [c.of(part) for c in columns], order)
                     continue
                 element = _vertex_element(columns, stored, order)
             write_element(stream, element, is_text)
         if not own and cloud.faces is not None:
             sizes = np.broadcast_to(np.uint8(3), len(cloud.faces))
-            parts = ("u1", sizes), ("i4", cloud.faces)
-            face = [Written("", np.dtype(kind), "field", "", values) for kind, values in parts]
+            lists = ("u1", sizes), ("i4", cloud.faces)
+            face = [Written("", np.dtype(kind), "field", "", values) for kind, values in lists]
             records.write_binary(stream, face)
     return lost + cols.left_out(cloud, own, {c.key for c in columns}, "normals faces CRS comments")
 
 
-def _new_header(cloud: Cloud) -> PlyHeader:
+def _new_header(cloud: Cloud, count: int) -> PlyHeader:
     lines = ["ply", "format binary_little_endian 1.0"]
     lines += [f"comment {comment}" for comment in text.comment_lines(cloud.comments)]
-    lines += [f"element vertex {len(cloud)}", "property double x"]
+    lines += [f"element vertex {count}", "property double x"]
     if cloud.faces is not None:
         lines += [f"element face {len(cloud.faces)}", "property list uchar int vertex_indices"]
     return _parse_header([*lines, "end_header"], Path(cloud.name))
@@ -222,7 +254,7 @@ def _moved(element: Element, cloud: Cloud, lines: list[list[str]]) -> Element:
 
 def _vertex_element(columns: list[Written], stored: dict[str, Property], order: Any) -> Element:
     vertex = Element("vertex", len(columns[0].values))
-    for label, dtype, _, _, values in columns:
+    for label, dtype, _, _, values, _ in columns:
         if dtype.hasobject:
             vertex.properties.append(stored[label])
             flat = np.concatenate(values).astype(stored[label].dtype)

@@ -1,18 +1,50 @@
 """Binary rows of typed columns, read and written a chunk at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from regot.compute.threads import in_chunks
-from regot.geometry.cloud import Column
+from regot.geometry.cloud import Cloud, Column
 from regot.io.columns import CHUNK_ROWS, Builder, Written
 from regot.io.files import FormatError, check_holds
 from regot.io.text import in_batches
 
 PADDING_CHECKED = 1 << 20  # Bytes.
+
+
+class Pieces(NamedTuple):
+    """A file that can be read a few rows at a time. Its header has been checked."""
+
+    total: int
+    row_bytes: int
+    # From the rows in a part, and whether the file repeats 0 0 0, to its parts in turn.
+    read: Callable[[int, bool], Iterator[Cloud]]
+
+
+def pieces_of(
+    path: Path,
+    offset: int,
+    columns: Sequence[Column],
+    count: int,
+    finish: Callable[[Builder], Cloud],
+) -> Pieces:
+    size = row_bytes(columns)
+    check_holds(count, "points", count * size, path.stat().st_size - offset)
+
+    def read(rows: int, _: bool) -> Iterator[Cloud]:
+        for start in range(0, count, rows):
+            yield finish(
+                read_binary(path, offset + start * size, columns, min(rows, count - start))
+            )
+
+    return Pieces(count, size, read)
+
+
+def row_bytes(columns: Sequence[Column]) -> int:
+    return sum(column.dtype.itemsize for column in columns)
 
 
 def read_binary(path: Path, offset: int, columns: Sequence[Column], count: int) -> Builder:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regot.compute.threads import in_chunks
+from regot.compute.threads import parallel_map
 from regot.geometry.cloud import Cloud
 from regot.geometry.missing import CHUNK, missing_rows
 from regot.prepare.points import usable
@@ -15,13 +15,28 @@ def centre_of(cloud: Cloud, weights: np.ndarray | None) -> np.ndarray:
     real = ~missing_rows(cloud)
     if weights is not None:
         real &= weights > 0
-    if not real.any():
-        return np.zeros(cloud.dim)
-    origin = cloud.points[real.argmax()]  # Sums of map coordinates would lose digits.
+    return Centroid(cloud.dim).add(cloud.points, real).value()
 
-    def total(start: int, stop: int) -> np.ndarray:
-        points = cloud.points[start:stop]
-        points = points if real[start:stop].all() else points.compress(real[start:stop], axis=0)
-        return np.array([(points[:, axis] - at).sum() for axis, at in enumerate(origin)])
 
-    return origin + np.sum(in_chunks(total, len(cloud), CHUNK), axis=0) / real.sum()
+class Centroid:
+    """Of points that come in parts. Parts of whole chunks give the same bits as one."""
+
+    def __init__(self, dim: int) -> None:
+        self.origin, self.count = np.zeros(dim), 0
+        self._sums = np.zeros(dim)
+
+    def add(self, points: np.ndarray, real: np.ndarray) -> "Centroid":
+        if not self.count and real.any():  # Sums of map coordinates would lose digits.
+            self.origin = points[real.argmax()].copy()
+
+        def total(start: int) -> np.ndarray:
+            some, kept = points[start : start + CHUNK], real[start : start + CHUNK]
+            some = some if kept.all() else some.compress(kept, axis=0)
+            return np.array([(some[:, axis] - at).sum() for axis, at in enumerate(self.origin)])
+
+        self._sums = sum(parallel_map(total, range(0, len(points), CHUNK)), self._sums)
+        self.count += int(np.count_nonzero(real))
+        return self
+
+    def value(self) -> np.ndarray:
+        return self.origin + self._sums / max(self.count, 1)

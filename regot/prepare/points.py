@@ -20,15 +20,14 @@ def usable(
     cloud: Cloud, weights: np.ndarray | None, limit: int | None = None
 ) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
     """The points that take part, their weights, and their rows (`None` for all, or for a mesh)."""
-    points, rows, rng = cloud.points, None, np.random.default_rng
+    points, rows = cloud.points, None
     if cloud.faces is not None:
-        points, weights = _mesh_samples(cloud, weights, rng(0))
+        points, weights = _mesh_samples(cloud, weights, np.random.default_rng(0))
     elif (missing := missing_rows(cloud)).any() or weights is not None:
         rows = np.flatnonzero(~missing if weights is None else ~missing & (weights > 0))
     count = len(points if rows is None else rows)
-    if limit and count > limit:  # One from each run of rows, so that no scan line is favoured.
-        chosen = ((np.arange(limit) + rng(0).random(limit)) * (count / limit)).astype(int)
-        rows = chosen.clip(max=count - 1) if rows is None else rows.take(chosen, mode="clip")
+    if limit and count > limit:
+        rows = drawn_rows(count, limit) if rows is None else rows.take(drawn_rows(count, limit))
     if rows is not None:
         points = points.take(rows, axis=0)
     if not len(points):
@@ -37,6 +36,16 @@ def usable(
     if weights is not None and rows is not None:
         weights = weights[rows]
     return points, weights, rows if cloud.faces is None else None
+
+
+def drawn_rows(count: int, limit: int) -> np.ndarray:
+    """At most `limit`, rising: one from each run of rows, so that no scan line is favoured."""
+    if count <= limit:
+        return np.arange(count)
+    places = np.random.default_rng(0).random(limit)
+    places += np.arange(limit)
+    places *= count / limit
+    return places.clip(max=count - 1, out=places).astype(int)
 
 
 def bounded(cloud: Cloud, weights: np.ndarray | None) -> tuple[Cloud, np.ndarray | None]:

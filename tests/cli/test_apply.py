@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import regot
+from regot.io import open_large
 
 POSE = np.array([[0.6, -0.8, 0, 5e5], [0.8, 0.6, 0, 5e6], [0, 0, 1, 3], [0, 0, 0, 1]])
 WKT = 'LOCAL_CS["site grid",UNIT["metre",1]]'
@@ -50,3 +51,16 @@ def test_bad_input_gets_one_line_and_changes_nothing(cli, folder, arguments, nam
     assert (run.returncode, run.stdout, run.stderr.count("\n")) == (2, "", 1)
     assert named in run.stderr
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_a_large_file_is_moved_in_parts_by_apply_and_by_align(cli, folder, data):
+    rng = np.random.default_rng(0)
+    points = rng.choice(regot.read(data / "scan_a.ply").points, 2_000_000).astype("f4")
+    regot.write(folder / "big.ply", points + 1e-4 * rng.standard_normal(points.shape, "f4"))
+    assert open_large(folder / "big.ply")
+    saving = "-o", "aligned.ply", "--save-transform", "found.txt"
+    cli("align", "big.ply", data / "scan_b.ply", *saving, cwd=folder, check=True)
+    moved = regot.read(folder / "big.ply").transformed(np.loadtxt(folder / "found.txt"))
+    regot.write(folder / "whole.ply", moved)
+    cli("apply", "found.txt", "big.ply", "-o", "big.ply", cwd=folder, check=True)
+    assert len({(folder / f"{name}.ply").read_bytes() for name in ("aligned", "whole", "big")}) == 1
