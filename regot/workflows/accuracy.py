@@ -5,7 +5,7 @@ import numpy as np
 from regot.geometry.cloud import Cloud
 from regot.geometry.missing import missing_rows
 from regot.geometry.poses import move, scale_of
-from regot.workflows.jobs import Record
+from regot.running.jobs import Record
 
 DEFAULT_TOLERANCE = 0.1  # Of the source's RMS radius.
 

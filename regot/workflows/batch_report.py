@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from regot.workflows.jobs import ERROR, Record
+from regot.running.jobs import ERROR, Record
 
 LISTED = 1000  # A browser is quick with this many rows; results.csv has all.
 BINS = 20

@@ -21,10 +21,8 @@ from regot.geometry.poses import checked_pose
 from regot.io.files import FilePath
 from regot.measure.fields import with_measure
 from regot.result import Registration
-from regot.workflows import recent
-from regot.workflows.accuracy import against_truth, real_points
-from regot.workflows.batch_report import write_batch_report
-from regot.workflows.folder import (
+from regot.running import recent
+from regot.running.folder import (
     CLOUDS,
     REPORT,
     RESULTS,
@@ -36,10 +34,12 @@ from regot.workflows.folder import (
     remove,
     write_results,
 )
-from regot.workflows.jobs import Job, Record, matcher_key
-from regot.workflows.journal import open_journal
+from regot.running.jobs import Job, Record, matcher_key
+from regot.running.journal import open_journal
+from regot.running.runner import Progress, Runner
+from regot.workflows.accuracy import against_truth, real_points
+from regot.workflows.batch_report import write_batch_report
 from regot.workflows.pairs import Pair, read_pairs
-from regot.workflows.runner import Progress, Runner
 
 FIGURES = ("fitness", "inlier_rmse", "inlier_distance", "sinkhorn_divergence")
 COLUMNS = ("name", "verdict", "reason", *FIGURES, "seconds", "transform_file")

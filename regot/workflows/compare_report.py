@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from regot.errors import RegotError
+from regot.running.jobs import Record
 from regot.workflows.accuracy import degrees_between
-from regot.workflows.jobs import Record
 from regot.workflows.runs import ALIGN, BARE, Run
 from regot.workflows.scores import ANGLE_STEP, Score, Share, Tally
 

@@ -12,12 +12,12 @@ from regot import arguments, io
 from regot.errors import RegotError
 from regot.io.files import FilePath
 from regot.matchers import NAMES
+from regot.running.folder import REPORT, RESULTS, as_text, protect, write_results
+from regot.running.jobs import Record, matcher_key
+from regot.running.journal import open_journal
+from regot.running.runner import Progress, Runner
 from regot.workflows.compare_report import write_compare_report
-from regot.workflows.folder import REPORT, RESULTS, as_text, protect, write_results
-from regot.workflows.jobs import Record, matcher_key
-from regot.workflows.journal import open_journal
 from regot.workflows.pairs import Pair, read_pairs
-from regot.workflows.runner import Progress, Runner
 from regot.workflows.runs import ALIGN, BARE, Entrant, Run
 from regot.workflows.scores import Score, Tally
 from regot.workflows.trials import ANY, GIVEN, Setting, Shape, Trial, find_shapes, sweep

@@ -14,7 +14,7 @@ from typing import TextIO
 from regot.errors import RegotError
 from regot.io.files import FilePath, FormatError, reading
 from regot.io.text import open_text
-from regot.workflows.folder import as_text
+from regot.running.folder import as_text
 
 FILES = ("source", "target", "init", "truth", "picks")
 PAIR_COLUMNS = ("name", *FILES, "tolerance")

@@ -14,8 +14,8 @@ from regot.api import align, icp
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
 from regot.result import Registration
+from regot.running.jobs import Job, Record, failure
 from regot.workflows.accuracy import against_truth, degrees_between
-from regot.workflows.jobs import Job, Record, failure
 from regot.workflows.pairs import Pair
 from regot.workflows.trials import PosedPair, Trial
 

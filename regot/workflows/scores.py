@@ -8,7 +8,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from regot.workflows.jobs import ERROR, Record
+from regot.running.jobs import ERROR, Record
 from regot.workflows.runs import ALIGN, Run
 from regot.workflows.trials import Setting
 

@@ -16,10 +16,10 @@ from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
 from regot.geometry.mesh import sample_surface
 from regot.geometry.poses import compose, invert, move
-from regot.workflows import recent
+from regot.running import recent
+from regot.running.folder import as_text
+from regot.running.journal import JOURNAL
 from regot.workflows.accuracy import finite, radius_of
-from regot.workflows.folder import as_text
-from regot.workflows.journal import JOURNAL
 from regot.workflows.pairs import Pair
 
 ANY = "any"  # A rotation drawn uniformly.

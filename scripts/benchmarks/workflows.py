@@ -20,8 +20,9 @@ from benchmarks.measure import Row, timed
 from simulate import scan_pair
 
 import regot
-from regot.workflows import batching, recent
-from regot.workflows.jobs import Record
+from regot.running import recent
+from regot.running.jobs import Record
+from regot.workflows import batching
 from regot.workflows.trials import Setting, Shape, Trial
 
 SHAPE = Path(__file__).resolve().parents[2] / "data/shapes/horn.obj"

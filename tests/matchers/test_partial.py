@@ -9,9 +9,9 @@ import regot
 from regot.geometry.poses import invert, move
 from regot.matchers import NAMES, Exact, Solver
 from regot.matchers.sinkhorn import SLACK, slack_plan
+from regot.running.jobs import matcher_key
 from regot.transport.exact_solver import ExactSolver
 from regot.transport.plan import checked_measures
-from regot.workflows.jobs import matcher_key
 
 UNBALANCED = Solver(ot.unbalanced.sinkhorn_unbalanced, reg=0.003, reg_m=0.005)
 

@@ -9,8 +9,8 @@ from workflows.scans import matrices, results, write_pairs, write_scans
 import regot
 from regot import RegotError
 from regot.matchers import Exact, Nearest
-from regot.workflows import recent
-from regot.workflows.jobs import matcher_key
+from regot.running import recent
+from regot.running.jobs import matcher_key
 
 
 @pytest.fixture

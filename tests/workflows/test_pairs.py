@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from regot import RegotError
-from regot.workflows.folder import file_stem, write_results
+from regot.running.folder import file_stem, write_results
 from regot.workflows.pairs import read_pairs
 
 

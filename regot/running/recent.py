@@ -4,7 +4,7 @@ from threading import Lock
 
 from regot import io
 from regot.geometry.cloud import Cloud
-from regot.workflows.jobs import stamp
+from regot.running.jobs import stamp
 
 # Kept besides those in use. With its tree and features, a point takes about 100 bytes.
 SPARE_CLOUDS = 8

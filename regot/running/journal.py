@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from regot.errors import RegotError
-from regot.workflows.folder import make_folder
-from regot.workflows.jobs import Record
+from regot.running.folder import make_folder
+from regot.running.jobs import Record
 
 JOURNAL = "journal.sqlite"
 # Raise this with any change to the tables or to a record's meaning, and upgrade older journals in

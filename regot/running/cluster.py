@@ -19,8 +19,8 @@ from regot.compute.libraries import extra
 from regot.compute.threads import set_threads
 from regot.errors import RegotError
 from regot.io.files import one_line
-from regot.workflows import recent
-from regot.workflows.jobs import Job, Perform, Record, attempt, failure
+from regot.running import recent
+from regot.running.jobs import Job, Perform, Record, attempt, failure
 
 JOBS_PER_SLOT = 8  # In flight: enough to hide the round trip, and few enough to keep memory flat.
 RECOUNT_SECONDS = 2.0  # How soon workers that join are put to use.

@@ -9,10 +9,10 @@ from typing import TypeVar
 from regot.arguments import whole
 from regot.compute.threads import set_threads, thread_count
 from regot.errors import RegotError
-from regot.workflows import cluster, recent
-from regot.workflows.folder import REPORT, RESULTS, remove
-from regot.workflows.jobs import ERROR, Job, Perform, Record, attempt, failure
-from regot.workflows.journal import Entry, Journal
+from regot.running import cluster, recent
+from regot.running.folder import REPORT, RESULTS, remove
+from regot.running.jobs import ERROR, Job, Perform, Record, attempt, failure
+from regot.running.journal import Entry, Journal
 
 Summary = TypeVar("Summary")
 Progress = Callable[[int, int], object]  # Takes the jobs that are done, and their total.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from regot.errors import RegotError
 from regot.io.sheets import write_sheet
-from regot.workflows.jobs import Record
+from regot.running.jobs import Record
 
 RESULTS = "results.csv"
 REPORT = "report.html"
