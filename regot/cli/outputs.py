@@ -84,7 +84,8 @@ class Outputs:
         from regot.measure.sample import Sample
 
         log.info("Measuring the fit")
-        result.to_dict()  # Works out the lazy figures while progress shows.
+        # Works out the lazy figures while progress shows.
+        result.to_dict() if self.as_json else self._summary(result, inspection)
         if self.save_transform is not None:
             io.write_transform(self.save_transform, result.transform)
         if self.report is not None:

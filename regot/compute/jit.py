@@ -1,13 +1,12 @@
 """The decorators that turn functions on plain arrays into cached machine code."""
 
-import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
 
-from regot.compute.cache import KernelCache, say_once
+from regot.compute.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,14 +19,7 @@ def _compiled(function: Function, cached: bool = True, **options: Any) -> Functi
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled: Any = njit(**options)(function)
     if cached:
-        try:
-            compiled._cache = KernelCache(function)
-        except RuntimeError:
-            say_once(
-                logging.WARNING,
-                "No folder is writable, so every run compiles the kernels; "
-                "set NUMBA_CACHE_DIR to a folder that can keep them",
-            )
+        compiled._cache = KernelCache(function)
     return cast(Function, compiled)
 
 

@@ -78,3 +78,26 @@ def test_a_change_in_any_imported_file_is_compiled(edit_and_run):
 def test_a_failed_save_does_not_bring_old_code_back(edit_and_run):
     full_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))"
     assert [edit_and_run(2), edit_and_run(3, full_disk), edit_and_run(3)] == [2, 3, 3]
+
+
+CALLING = """
+import numpy as np
+from regot.compute.jit import kernel
+@kernel
+def middle(x):
+    return np.median(np.sort(x))
+@kernel
+def twice(x):
+    return 2 * middle(x)
+"""
+
+
+def test_a_kernel_may_call_a_cached_one_and_loading_needs_no_scipy(tmp_path):
+    (tmp_path / "calling.py").write_text(CALLING)
+    script = (
+        "import sys; from calling import *; print({}(np.ones(3)), 'scipy.linalg' in sys.modules)"
+    )
+    commands = ([sys.executable, "-c", script.format(name)] for name in ("middle", *["twice"] * 2))
+    printed = [subprocess.check_output(each, cwd=tmp_path, text=True).split() for each in commands]
+    assert [value for value, _ in printed] == ["1.0", "2.0", "2.0"]
+    assert printed[-1][1] == "False"
