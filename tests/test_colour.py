@@ -37,6 +37,8 @@ def test_ramps_are_weighted_least_squares():
     rng = np.random.default_rng(0)
     points, places, values = rng.random((900, 3)), rng.random((21, 3)), rng.normal(size=900)
     found = ramps_at(regot.Cloud(places), regot.Cloud(points), values, 0.3)
+    level = ramps_at(regot.Cloud(places), regot.Cloud(points), values, 0.3, level=True)
+    np.testing.assert_allclose(level.values, found.means, atol=1e-6)
     for place, mean, value, slope in zip(places, *found, strict=True):
         offsets = (points - place) / 0.3
         weights = (1 - (offsets**2).sum(axis=1)).clip(0) ** 2

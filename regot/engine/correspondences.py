@@ -1,6 +1,6 @@
 """A matcher's answer, checked and measured at the current pose."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -22,7 +22,8 @@ class Correspondences:
     moved: np.ndarray  # (k, d) the source points under `pose`
     matched: np.ndarray  # (k, d) where they should go
     squares: np.ndarray  # (k,) the squared distance between the two, or 0 if too far
-    weights: np.ndarray  # (k,) 0 if too far
+    weights: np.ndarray  # (k,) 0 if too far. They may be lowered, and never raised from 0.
+    tables: dict[object, np.ndarray] = field(default_factory=dict, init=False)  # By term.
 
     def summary(self) -> tuple[float, int]:
         """The weighted RMS distance of the pairs that have weight, and their count."""
@@ -30,19 +31,28 @@ class Correspondences:
 
 
 def measure(
-    matches: Matches, source: Cloud, pose: np.ndarray, max_distance: float
+    matches: Matches,
+    source: Cloud,
+    pose: np.ndarray,
+    max_distance: float,
+    spent: Correspondences | None = None,
 ) -> Correspondences:
+    """It overwrites the arrays of `spent`: fresh ones take longer to map than to fill."""
     if not isinstance(matches, Matches):
         raise RegotError(f"matcher: returned {type(matches).__name__}; return a regot.Matches")
     rows, matched = checked_rows(matches.source, len(source), "source"), read_only(matches.points)
     count = len(rows)
-    if count and matched.shape != (count, source.dim):
-        raise RegotError(
-            f"matcher: returned points of shape {matched.shape} for {count} source rows; "
-            f"return {(count, source.dim)}"
-        )
-    matched = matched.reshape(count, source.dim)
-    moved, squares, weights = np.empty(matched.shape), np.empty(count), np.empty(count)
+    if matched.shape != (shape := (count, source.dim)):
+        if count:
+            raise RegotError(
+                f"matcher: returned points of shape {matched.shape} for {count} source rows; "
+                f"return {shape}"
+            )
+        matched = matched.reshape(shape)
+    if spent is not None and len(spent.weights) == count:
+        moved, squares, weights = spent.moved, spent.squares, spent.weights
+    else:
+        moved, squares, weights = np.empty(shape), np.empty(count), np.empty(count)
     inputs = source.points, rows, matched, pose, min(max_distance, 1e150) ** 2
     in_chunks(_measure, count, CHUNK, *inputs, moved, squares, weights)
     if matches.weights is not None:

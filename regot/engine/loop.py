@@ -46,10 +46,10 @@ def iterate(
     target_weights: np.ndarray | None = None,
 ) -> list[Iteration]:
     """Run the loop from `pose`. It stops early, perhaps at once, when no match is left."""
-    history = []
+    history, pairs = [], None
     least_scale = SHRINK_LIMIT * scale_of(pose)
     for _ in range(stage.max_iterations):
-        pairs = measure(match(pose), source, pose, stage.max_distance)
+        pairs = measure(match(pose), source, pose, stage.max_distance, pairs)
         if target_weights is not None:
             pairs.weights *= target_weights[pairs.target]
         _weigh(pairs, residual, stage, weights)

@@ -39,7 +39,7 @@ class Photometric:
         """For the textures' own points, or `at` those of a source and of a term's target."""
         if at is None:
             surface = ToSurface(target.cloud, target.patches.normals)
-            own, (theirs, slopes) = source.own[0], target.own
+            own, (theirs, slopes) = source.contrast, target.own
         else:
             surface, own = at[1], source.at(at[0], None)[0]
             theirs, slopes = target.at(surface.target, surface.target_normals)
@@ -88,15 +88,18 @@ def _shift(
     matched: np.ndarray,
     kept: np.ndarray,
 ) -> None:
-    for i in range(len(target_rows)):
-        j, steep, square, across = target_rows[i], 1e-30, 0.0, 0.0
-        for a in range(moved.shape[1]):
-            gap = moved[i, a] - points[j, a]
-            steep += slopes[j, a] * slopes[j, a]
-            square, across = square + gap * gap, across + gap * normals[j, a]
-        along = (own[source_rows[i]] - theirs[j]) / steep
-        for a in range(moved.shape[1]):
-            matched[i, a] = points[j, a] + along * slopes[j, a]
+    solid = moved.shape[1] == 3
+    for i in range(np.uint64(len(target_rows))):
+        j = np.uint64(target_rows[i])
+        x, y, z = points[j, 0], points[j, 1], points[j, 2] if solid else 0.0
+        dx, dy, dz = moved[i, 0] - x, moved[i, 1] - y, moved[i, 2] - z if solid else 0.0
+        a, b, c = slopes[j, 0], slopes[j, 1], slopes[j, 2]
+        square = dx * dx + dy * dy + dz * dz
+        across = dx * normals[j, 0] + dy * normals[j, 1] + dz * normals[j, 2]
+        along = (own[np.uint64(source_rows[i])] - theirs[j]) / (a * a + b * b + c * c + 1e-30)
+        matched[i, 0], matched[i, 1] = x + along * a, y + along * b
+        if solid:
+            matched[i, 2] = z + along * c
         # Beyond the target's border, its leaning normals would pull harder than any pattern.
         beside = 4 * (square - across * across) / limit
         kept[0, i] = weights[i] / (1 + beside * beside)

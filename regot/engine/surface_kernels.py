@@ -3,10 +3,11 @@
 import numpy as np
 
 from regot.compute.jit import inline, kernel
+from regot.geometry.kdtree import rows_of
 
 DAMPING = 1e-9  # Holds still a motion that the matches leave exactly free.
 
-WEIGHT, POINT, GAP, THEIRS, OWN, ROWS = 0, 1, 4, 7, 10, 13  # The rows of a table of pairs.
+POINT, GAP, THEIRS, OWN, ROWS = 0, 3, 6, 9, 12  # The rows of a table of pairs.
 
 Vector = tuple[float, float, float]
 Symmetric = tuple[float, float, float, float, float, float]  # xx, xy, xz, yy, yz, zz
@@ -27,28 +28,29 @@ def gather(
     table: np.ndarray,
 ) -> None:
     """Lay pairs out in the columns of `table`, so that the sums over them use the vector units."""
-    dim, count, first = moved.shape[1], np.uint64(stop - start), np.uint64(start)
-    for k in range(count):
-        table[WEIGHT, k] = weights[first + k]
-    for axis in range(3):  # A row at a time: each loop writes in order, and has no branch.
-        point, gap, normal = table[POINT + axis], table[GAP + axis], table[THEIRS + axis]
-        for k in range(count):
-            normal[k] = target_normals[np.uint64(target_rows[first + k]), axis]
-        column = axis if axis < dim else 0
-        for k in range(count):
-            p, q = moved[first + k, column], matched[first + k, column]
-            live = (weights[first + k] > 0) & (axis < dim)
-            point[k], gap[k] = p if live else 0.0, q - p if live else 0.0
-        if len(source_normals):  # In 2-D z is 0, and the pose's last row is 0 0 1.
-            a, b, c, own = turn[axis, 0], turn[axis, 1], turn[axis, 2], table[OWN + axis]
-            for k in range(count):
-                i = np.uint64(source_rows[first + k])
-                own[k] = (
-                    a * source_normals[i, 0] + b * source_normals[i, 1] + c * source_normals[i, 2]
-                )
-        else:  # Vector code reads these all the same, and leftover denormal numbers are slow.
-            for k in range(count):
-                table[OWN + axis, k] = 0
+    solid, first, (a, b, c) = moved.shape[1] == 3, np.uint64(start), rows_of(turn)
+    for k in range(np.uint64(stop - start)):
+        i = first + k
+        point = gap = own = 0.0, 0.0, 0.0  # Vector code reads them all, and denormals are slow.
+        if weights[i] > 0:
+            point = moved[i, 0], moved[i, 1], moved[i, 2] if solid else 0.0
+            rise = matched[i, 2] - point[2] if solid else 0.0
+            gap = matched[i, 0] - point[0], matched[i, 1] - point[1], rise
+        if len(source_normals):
+            j = np.uint64(source_rows[i])
+            normal = source_normals[j, 0], source_normals[j, 1], source_normals[j, 2]
+            own = _dot(a[:3], normal), _dot(b[:3], normal), _dot(c[:3], normal)
+        j = np.uint64(target_rows[i])
+        theirs = target_normals[j, 0], target_normals[j, 1], target_normals[j, 2]
+        _lay(table, POINT, k, point)
+        _lay(table, GAP, k, gap)
+        _lay(table, THEIRS, k, theirs)
+        _lay(table, OWN, k, own)
+
+
+@inline
+def _lay(table: np.ndarray, row: int, k: int, vector: Vector) -> None:
+    table[row, k], table[row + 1, k], table[row + 2, k] = vector
 
 
 @inline
@@ -117,7 +119,9 @@ def _put(sums: np.ndarray, row: int, turn: Vector, shift: Vector, scale: float) 
 
 
 @kernel
-def normal_equations(table: np.ndarray, flatness: float, sums: np.ndarray) -> None:
+def normal_equations(
+    table: np.ndarray, weights: np.ndarray, flatness: float, sums: np.ndarray
+) -> None:
     """With J = [−[p]×, I, p], which moves the point p: the lower half of Σ w JᵀMJ; in the last row,
     Σ w JᵀMr; in the last column, Σ w [p, 1, |p|²]. Sums in tuples stay out of memory."""
     zero = 0.0, 0.0, 0.0
@@ -125,7 +129,7 @@ def normal_equations(table: np.ndarray, flatness: float, sums: np.ndarray) -> No
     grow_turn = grow_shift = pull_turn = pull_shift = centre = zero
     grow = pull = total = spread = 0.0
     for k in range(np.uint64(table.shape[1])):
-        w = table[WEIGHT, k]
+        w = weights[k]
         m = _metric(table, k, flatness)
         m = w * m[0], w * m[1], w * m[2], w * m[3], w * m[4], w * m[5]
         p = _vector(table, POINT, k)

@@ -18,7 +18,7 @@ from regot.geometry.poses import scale_of
 TABLE = 4000  # Pairs per task: their table stays in the processor's cache.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ToSurface:
     """Distances across the target's surface or, given the source's normals too, across both."""
 
@@ -38,10 +38,23 @@ class ToSurface:
         return cls(target, normals[0], normals[1])
 
     def squares(self, pairs: Correspondences) -> np.ndarray:
-        return np.concatenate(self._over(pairs, kernels.squares))
+        out, table = np.empty(len(pairs.source)), self._tables(pairs)
+
+        def chunk(start: int, stop: int) -> None:
+            kernels.squares(table(start, stop), self._flatness, out[start:stop])
+
+        in_chunks(chunk, len(out), TABLE)
+        return out
 
     def normal_equations(self, pairs: Correspondences) -> np.ndarray:
-        return added(self._over(pairs, kernels.normal_equations, SUMS))
+        table = self._tables(pairs)
+
+        def chunk(start: int, stop: int) -> np.ndarray:
+            sums, weights = np.zeros(SUMS), pairs.weights[start:stop]
+            kernels.normal_equations(table(start, stop), weights, self._flatness, sums)
+            return sums
+
+        return added(in_chunks(chunk, len(pairs.source), TABLE))
 
     def rows_for(self, pairs: Correspondences) -> np.ndarray:
         """Each pair's row of the target, safe to give to a kernel."""
@@ -52,23 +65,24 @@ class ToSurface:
             raise RegotError("matcher: returned too few or too many target rows; give one a match")
         return rows
 
-    def _over(
-        self,
-        pairs: Correspondences,
-        kernel: Callable[..., None],
-        shape: tuple[int, int] | None = None,
-    ) -> list[np.ndarray]:
-        """What `kernel` makes of each chunk of pairs: an array of `shape`, or a value a pair."""
+    @property
+    def _flatness(self) -> float:
+        return self.flatness if len(self.source_normals) else 0.0
+
+    def _tables(self, pairs: Correspondences) -> Callable[[int, int], np.ndarray]:
+        """From a run of pairs to their table. One that holds them all is kept with them."""
+        if (kept := pairs.tables.get(self)) is not None:
+            return lambda *_: kept
         rows = self.rows_for(pairs)
-        generalised = len(self.source_normals) > 0
-        turn = pairs.pose / scale_of(pairs.pose) if generalised else pairs.pose
+        turn = pairs.pose / scale_of(pairs.pose) if len(self.source_normals) else pairs.pose
         geometry = pairs.moved, pairs.matched, pairs.weights, turn
         normals = self.source_normals, pairs.source, self.target_normals, rows
 
-        def chunk(start: int, stop: int) -> np.ndarray:
-            table, out = np.empty((kernels.ROWS, stop - start)), np.zeros(shape or stop - start)
-            kernels.gather(start, stop, *geometry, *normals, table)
-            kernel(table, self.flatness if generalised else 0.0, out)
-            return out
+        def table(start: int, stop: int) -> np.ndarray:
+            laid = np.empty((kernels.ROWS, stop - start))
+            kernels.gather(start, stop, *geometry, *normals, laid)
+            if stop - start == len(rows):
+                pairs.tables[self] = laid
+            return laid
 
-        return in_chunks(chunk, len(rows), TABLE)
+        return table

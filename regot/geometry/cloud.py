@@ -82,10 +82,10 @@ class Cloud:
         self.__setstate__(parts)
         self._check()
 
-    @classmethod
-    def adopt(cls, points: np.ndarray, **parts: Any) -> "Cloud":
+    @staticmethod
+    def adopt(points: np.ndarray, **parts: Any) -> "Cloud":
         """A cloud that takes arrays over without a copy. The caller must let go of them."""
-        cloud = cls(np.empty((0, 1)))._with(points=np.ascontiguousarray(points, float), **parts)
+        cloud = _BLANK._with(points=np.ascontiguousarray(points, float), **{"fields": {}} | parts)
         cloud._check()
         return cloud
 
@@ -271,3 +271,6 @@ def _numbers(values: Any, name: str, what: str, dtype: type = float) -> np.ndarr
         pass
     kind = "real" if dtype is float else "whole"
     raise RegotError(f"{name}: the {what} are not a table of {kind} numbers; give a 2-D array")
+
+
+_BLANK = Cloud(np.empty((0, 1)))

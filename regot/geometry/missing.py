@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,9 @@ MARK_ROUNDING = 1e-6  # Of a void height, by single precision or by LAS's scale 
 # A void lies at least this share of its size from every other height. More would miss voids near
 # deep ground; less would take a sparse cloud's real height for one.
 ISOLATION = 0.01
-SMALLEST_MESH_VOID = 9999  # A drawn part may well have a corner at −999, and nothing near it.
+# A drawn part may well have a corner at −999, and nothing near it.
+MESH_VOID_HEIGHTS = tuple(height for height in VOID_HEIGHTS if abs(height) >= 9999)
+PLAIN = (1 - ISOLATION) * min(map(abs, VOID_HEIGHTS))  # No coordinate within it is near a mark.
 NO_ROWS = np.empty(0, np.intp)
 
 
@@ -42,6 +44,9 @@ class Suspects(NamedTuple):
     zeros: dict[int, np.ndarray]  # By frame: 0 is the cloud's, and its stations' follow.
     marked: dict[float, np.ndarray]  # By void height.
     crowded: set[float]  # The void heights that real ones come near.
+
+
+NO_SUSPECTS = Suspects(NO_ROWS, NO_ROWS, {}, {}, set())
 
 
 class Marks(NamedTuple):
@@ -111,8 +116,11 @@ def gaps_in(cloud: "Cloud") -> Gaps:
 def suspects_in(cloud: "Cloud") -> Suspects:
     """One pass over the points, remembered for as long as the cloud lives."""
     points, is_mesh = cloud.points, cloud.faces is not None
-    marks = [h for h in VOID_HEIGHTS if abs(h) >= SMALLEST_MESH_VOID * is_mesh and cloud.dim == 3]
-    parts = in_chunks(_survey, len(points), CHUNK, points, marks)
+    marks = () if cloud.dim != 3 else MESH_VOID_HEIGHTS if is_mesh else VOID_HEIGHTS
+    parts: list[Any] = in_chunks(_survey, len(points), CHUNK, points, marks)
+    if not any(parts) and not cloud.stations:
+        return NO_SUSPECTS
+    parts = [(NO_ROWS,) * 4 + (set(),), *filter(None, parts)]
     not_finite, at_origin, huge, marked = (
         np.concatenate([part[kind] for part in parts]) for kind in range(4)
     )
@@ -133,12 +141,15 @@ def suspects_in(cloud: "Cloud") -> Suspects:
 
 
 def _survey(
-    start: int, stop: int, points: np.ndarray, marks: list[float]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, set[float]]:
+    start: int, stop: int, points: np.ndarray, marks: tuple[float, ...]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, set[float]] | None:
     """Rows not finite, zero, huge, and at a mark; and the marks that real heights come near."""
     part = points[start:stop]
     not_finite = huge = marked = NO_ROWS
-    if not -HUGE < part.min(initial=0) <= part.max(initial=0) < HUGE:
+    least, most = float(part.min(initial=0)), float(part.max(initial=0))
+    if least > -PLAIN and most < PLAIN and part[:, 0].all():
+        return None
+    if not -HUGE < least <= most < HUGE:
         size = np.abs(part).T.copy().max(axis=0)
         not_finite = np.flatnonzero(~np.isfinite(size))
         huge = np.flatnonzero((size >= HUGE) & (size < np.inf))

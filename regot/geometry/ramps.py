@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regot.compute.jit import kernel
-from regot.compute.lanes import WIDTH, bits, load, most, spread, store
+from regot.compute.lanes import WIDTH, load, most, spread, store
 from regot.compute.threads import in_chunks
 from regot.geometry.cloud import Cloud
 from regot.geometry.kdtree import DEPTH, next_leaf, order_of, tree_of
@@ -21,10 +21,15 @@ class Ramps(NamedTuple):
     slopes: np.ndarray  # (n, 3)
 
 
-def ramps_at(places: Cloud, cloud: Cloud, values: np.ndarray, radius: float) -> Ramps:
-    """Least squares with weights (1 − d²/radius²)². All is 0 where no point is within `radius`."""
+def ramps_at(
+    places: Cloud, cloud: Cloud, values: np.ndarray, radius: float, level: bool = False
+) -> Ramps:
+    """Least squares with weights (1 − d²/radius²)². All is 0 where no point is within `radius`.
+
+    `level` ramps, which are their means, take half the time.
+    """
     out, ordered = np.empty((5, len(places))), values[order_of(cloud)].astype(np.float32)
-    inputs = tree_of(places).points, radius, ordered, *tree_of(cloud)
+    inputs = tree_of(places).points, radius, level, ordered, *tree_of(cloud)
     in_chunks(_fit_ramps, len(places), CHUNK, *inputs, out)
     return Ramps(out[0], out[1], out[2:].T)
 
@@ -35,6 +40,7 @@ def _fit_ramps(
     stop: int,
     places: np.ndarray,
     radius: float,
+    level: bool,
     values: np.ndarray,
     points: np.ndarray,
     boxes: np.ndarray,
@@ -55,11 +61,12 @@ def _fit_ramps(
                 dx, dy = (points[j, 0] - x) * unit, (points[j, 1] - y) * unit
                 dz = (points[j, 2] - z) * unit
                 square = dx * dx + dy * dy + dz * dz
-                if bits(square < 1):
-                    w = most(1 - square, 0)
-                    w, value = w * w, values[j]
+                w = most(1 - square, 0)
+                w, value = w * w, values[j]
+                n, v = n + w, v + w * value
+                if not level:
                     wx, wy, wz = w * dx, w * dy, w * dz
-                    n, sx, sy, sz, v = n + w, sx + wx, sy + wy, sz + wz, v + w * value
+                    sx, sy, sz = sx + wx, sy + wy, sz + wz
                     xx, xy, xz = xx + wx * dx, xy + wx * dy, xz + wx * dz
                     yy, yz, zz = yy + wy * dy, yz + wy * dz, zz + wz * dz
                     vx, vy, vz = vx + wx * value, vy + wy * value, vz + wz * value

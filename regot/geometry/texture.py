@@ -7,7 +7,7 @@ import numpy as np
 from regot.compute.derived import Once
 from regot.geometry.cloud import Cloud
 from regot.geometry.normals import Patches, patches_of
-from regot.geometry.ramps import ramps_at
+from regot.geometry.ramps import Ramps, ramps_at
 from regot.geometry.voxels import thin
 
 # Radii, in cells. Brightness is compared with its surround, and then smoothed so that two samplings
@@ -42,7 +42,7 @@ class Texture:
         cloud, radius = Cloud.adopt(np.array(centres)), SURROUND * cell
         surround = ramps_at(cloud, cloud, values, radius)
         detail = values - surround.values
-        variance = ramps_at(cloud, cloud, detail**2, radius).means
+        variance = ramps_at(cloud, cloud, detail**2, radius, level=True).means
         variance += OF_USUAL**2 * np.median(variance) + OF_SPREAD**2
         variance += (OF_SLOPE * radius) ** 2 * (surround.slopes**2).sum(axis=1)
         weights = None if weights is None else thin(points, cell, weights).weights
@@ -53,13 +53,26 @@ class Texture:
         return patches_of(self.cloud, NEIGHBOURS)
 
     @Once
+    def _ramps(self) -> Ramps:
+        return ramps_at(self.cloud, self.cloud, self.detail, SMOOTHING * self.cell)
+
+    @property
+    def contrast(self) -> np.ndarray:
+        """At its own points. Unlike `own`, it needs no normals."""
+        return self._ramps.values
+
+    @Once
     def own(self) -> tuple[np.ndarray, np.ndarray]:
         """`at` its own points."""
-        return self.at(self.cloud, self.patches.normals)
+        return self.contrast, _along(self._ramps.slopes, self.patches.normals)
 
     def at(self, places: Cloud, normals: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """The contrast (n,) at each place, and its gradient (n, 3) along the surface."""
         _, contrast, slopes = ramps_at(places, self.cloud, self.detail, SMOOTHING * self.cell)
-        if normals is not None:
-            slopes = slopes - normals * np.einsum("ij,ij->i", slopes, normals)[:, None]
-        return contrast, np.ascontiguousarray(slopes)
+        return contrast, _along(slopes, normals)
+
+
+def _along(slopes: np.ndarray, normals: np.ndarray | None) -> np.ndarray:
+    if normals is not None:
+        slopes = slopes - normals * np.einsum("ij,ij->i", slopes, normals)[:, None]
+    return np.ascontiguousarray(slopes)
