@@ -81,3 +81,17 @@ def painted_pair(
         scans.append(painted(move(places, invert(station)), station, paint, rng, lens))
         stations.append(station)
     return scans[0], scans[1], invert(stations[1]) @ stations[0]
+
+
+def painted_floor(
+    seed: int, pattern: Pattern, count: int, apart: float = 0.8, rows: int = 1, points: int = 8000
+) -> tuple[list[Cloud], list[np.ndarray]]:
+    """Scans of a flat floor from above, to and fro in `rows`, and each one's pose."""
+    rng, scans, stations, each = np.random.default_rng(seed), [], [], -(-count // rows)
+    for row, column in (divmod(index, each) for index in range(count)):
+        place = apart * np.array([each - 1 - column if row % 2 else column, row, 0])
+        turn = rotation(apart * rng.uniform(-0.5, 0.5))
+        places = _surface("floor", points, rng) @ turn.T + rng.normal(place, 0.001, (points, 3))
+        stations.append(pose(turn, np.append(place[:2], 1.5)))
+        scans.append(painted(move(places, invert(stations[-1])), stations[-1], pattern, rng))
+    return scans, stations

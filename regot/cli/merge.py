@@ -2,16 +2,19 @@
 
 import json
 import os
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
-from regot.cli import options
-from regot.cli.console import progress
+from regot.cli import options, running
 from regot.errors import RegotError
+
+WORTH_KEEPING = 10.0  # Seconds. A run that fails sooner leaves no work behind.
 
 
 def merge(
@@ -46,12 +49,22 @@ def merge(
         Literal["rigid", "yaw", "translation"],
         Option(metavar="KIND", help="rigid, yaw (turns about z alone) or translation."),
     ] = "rigid",
+    colour: options.Colour = "auto",
     columns: options.Columns = None,
     ignore_units: options.IgnoreUnits = False,
     seed: options.Seed = 0,
+    work: Annotated[
+        Path | None,
+        Option(
+            metavar="DIR",
+            help="Keep finished work here. By default it lies beside the output until the end.",
+        ),
+    ] = None,
+    workers: running.Workers = None,
+    scheduler: running.Scheduler = None,
     threads: options.Threads = None,
 ) -> None:
-    """Put many scans into one frame, in any order and from any poses."""
+    """Put many scans into one frame, in any order and from any poses. A stopped run resumes."""
     import regot
     from regot import arguments, io
     from regot.multiway.inputs import files_in
@@ -68,15 +81,21 @@ def merge(
     inputs = files if init in (None, "identity") else [*files, Path(init or "")]
     _check_apart(inputs, {"-o": output, "--save-poses": save_poses, "--report": report})
     regot.set_threads(threads)
-    with progress():
+    beside = output or save_poses or report
+    with _work_folder(work, beside) as folder, running.progress_bar("starting") as progress:
         result = regot.merge(
             files,
             sequence=sequence,
             init=init,
             motion=motion,
+            colour=colour,
             seed=seed,
             columns=columns,
             ignore_units=ignore_units,
+            work=folder,
+            workers=workers,
+            scheduler=scheduler,
+            progress=progress,
         )
         # The small files first, and no failure costs another output: the poses took the time.
         errors = []
@@ -85,7 +104,9 @@ def merge(
             (report, _write_report, [result]),
             (output, result.write, [voxel]),
         ]
-        for path, write, more in outputs:
+        for done, (path, write, more) in enumerate(outputs):
+            if progress:
+                progress(done, len(outputs), "writing")
             try:
                 if path is not None:
                     write(path, *more)
@@ -101,11 +122,32 @@ def merge(
         typer.echo(f"frame     {names[result.reference]}")
         worst = f"; the worst is {used[0].disagreement:.3g} from the poses" if used else ""
         typer.echo(f"links     {len(used)} used, {len(result.links) - len(used)} not{worst}")
+        if result.reused:
+            typer.echo(f"reused    {result.reused:,} readings and searches of an earlier run")
         for name, reason in zip(names, result.reasons, strict=True):
             if reason:
                 typer.echo(f"left out  {name}: {reason}")
     if not result.placed.all():
         raise typer.Exit(options.UNTRUSTED)
+
+
+@contextmanager
+def _work_folder(named: Path | None, beside: Path | None) -> Iterator[Path | None]:
+    """The one that was named; or else one that outlives only a run that did not finish."""
+    from regot.multiway.resuming import clear
+
+    if named is not None or beside is None:
+        yield named
+        return
+    folder, started = beside.with_name(f"{beside.name}.work"), time.monotonic()
+    fresh = not folder.exists()
+    try:
+        yield folder
+    except RegotError:
+        if fresh and time.monotonic() - started < WORTH_KEEPING:
+            clear(folder)
+        raise
+    clear(folder)
 
 
 def _write_report(path: Path, result: Any) -> None:

@@ -1,4 +1,4 @@
-"""What `batch` and `compare` share: where the work runs, and its progress bar."""
+"""What `batch`, `compare` and `merge` share: where the work runs, and its progress bar."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -44,8 +44,9 @@ class RunOptions:
 
 
 @contextmanager
-def progress_bar(unit: str) -> Iterator[Callable[[int, int], None] | None]:
-    """On a terminal, a bar that goes when the work ends."""
+def progress_bar(unit: str) -> Iterator[Callable[..., None] | None]:
+    """On a terminal, a bar that goes when the work ends. It takes what is done, its total and,
+    where the work has several stages, the name of this one."""
     if not sys.stderr.isatty():
         yield None
         return
@@ -55,12 +56,18 @@ def progress_bar(unit: str) -> Iterator[Callable[[int, int], None] | None]:
     parts = (
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
-        unit,
+        "{task.description}",
         progress.TimeRemainingColumn(),
     )
     with progress.Progress(*parts, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(unit, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+        def show(done: int, total: int, stage: str = unit) -> None:
+            if not done:  # A stage has its own pace.
+                bar.reset(task)
+            bar.update(task, completed=done, total=total, description=stage)
+
+        yield show
 
 
 def conclude(summary: "BatchSummary | Comparison") -> None:

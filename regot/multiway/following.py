@@ -59,10 +59,10 @@ def follow(
     stages.append(Stage("fine", 8, 0.02 * voxel, 2 * voxel, "cauchy", APART * voxel))
     term = ToSurface(known.cloud, known.normals)
     history = fit_surfaces(sample, term, motion.twists, stages, start)
-    return _measured(sample, known, history[-1].transform if history else start, motion)
+    return measured(sample, known, history[-1].transform if history else start, motion)
 
 
-def _measured(sample: Level, known: Level, pose: np.ndarray, motion: Motion) -> Followed:
+def measured(sample: Level, known: Level, pose: np.ndarray, motion: Motion) -> Followed:
     rows, gaps = nearest(sample.points, pose, known.cloud, REACH * known.voxel)
     squares = np.einsum("ij,ij->i", gaps, gaps) / known.voxel**2
     near = squares < REACH**2

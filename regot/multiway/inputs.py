@@ -12,6 +12,7 @@ import numpy as np
 from regot import io
 from regot.errors import RegotError
 from regot.geometry.cloud import Cloud
+from regot.measure.sample import sample_of
 
 Columns = str | Sequence[str] | None
 
@@ -26,6 +27,10 @@ class Source:
 
     def read(self) -> Cloud:
         return self.held if isinstance(self.held, Cloud) else io.read(self.held, self.columns)
+
+    def sample(self) -> Cloud:
+        """Enough to register it by: a large file is not loaded whole."""
+        return self.held if isinstance(self.held, Cloud) else sample_of(self.held, self.columns)
 
 
 def files_in(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:

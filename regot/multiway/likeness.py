@@ -24,7 +24,9 @@ def likeness(site: Site, rng: np.random.Generator) -> np.ndarray:
 
 def _of_shapes(site: Site, rng: np.random.Generator) -> np.ndarray:
     steps = site.step + COARSE_FEATURES.offset, site.step, COARSE_FEATURES.radius
-    described = parallel_map(lambda scan: features_of(scan, *steps).descriptors, site.scans)
+    described = parallel_map(
+        lambda i: features_of(site.scans[i], *steps).descriptors, range(len(site))
+    )
     each = -(-WORDS // len(site))
     words = np.vstack([own[rng.integers(len(own), size=each)] for own in described])
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from regot import io
 from regot.geometry.cloud import Cloud, Station
+from regot.geometry.poses import move
 from regot.io.files import FilePath
 from regot.io.parts import write_parts
 from regot.io.trajectories import write_poses
@@ -26,6 +27,13 @@ class Link(NamedTuple):
     note: str  # How it was found, or why it was not used.
 
 
+class Sample(NamedTuple):
+    """A few thousand points of a scan, for pictures."""
+
+    points: np.ndarray
+    colours: np.ndarray | None  # (n, 3), from 0 to 1.
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Merged:
     poses: np.ndarray  # (n, d+1, d+1): into the frame of the first scan of each one's group.
@@ -34,8 +42,9 @@ class Merged:
     reasons: tuple[str, ...]  # Why each scan was not placed; empty if it was.
     links: tuple[Link, ...]  # The worst first.
     reference: int
+    reused: int = 0  # Readings and searches that an earlier run had finished.
     _sources: list[Source] = field(default_factory=list)
-    _samples: list[np.ndarray] = field(default_factory=list)  # For pictures; in their own frames.
+    _samples: list[Sample] = field(default_factory=list)  # In their own frames.
 
     @property
     def names(self) -> list[str]:
@@ -62,9 +71,10 @@ class Merged:
         """`form` is "csv", or for a trajectory of the placed scans "kitti" or "tum"."""
         write_poses(path, form, self.names, self.poses, self.placed, self.groups, self.reasons)
 
-    def sample(self, scan: int) -> np.ndarray:
-        """A few thousand points of a scan, in its group's frame."""
-        return self._samples[scan] @ self.poses[scan, :-1, :-1].T + self.poses[scan, :-1, -1]
+    def sample(self, scan: int) -> Sample:
+        """Of a scan, in its group's frame."""
+        points, colours = self._samples[scan]
+        return Sample(move(points, self.poses[scan]), colours)
 
     def to_dict(self) -> dict[str, Any]:
         """As JSON values."""

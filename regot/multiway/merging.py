@@ -1,32 +1,33 @@
 """`merge`: read, join, refine, and say what came of it."""
 
-import logging
 from collections import Counter
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from regot import arguments
-from regot.compute.threads import parallel_map
 from regot.engine.motions import Motion
 from regot.errors import RegotError
+from regot.geometry.colour import fractions_of
 from regot.geometry.poses import compose, invert
+from regot.io.files import FilePath
 from regot.io.trajectories import read_poses
 from regot.judge.verdict import Verdict
 from regot.multiway import graph
 from regot.multiway.inputs import Columns, Source, sources_of
 from regot.multiway.likeness import likeness
-from regot.multiway.merged import Link, Merged
+from regot.multiway.merged import Link, Merged, Sample
 from regot.multiway.network import Network
+from regot.multiway.reading import Reading, stand_in
+from regot.multiway.resuming import work_in
 from regot.multiway.sequence import close_loops, track
-from regot.multiway.site import Site, kept_scan
-from regot.multiway.stations import Ask, connect
-from regot.multiway.ties import Says, Tie, searched
+from regot.multiway.site import Site
+from regot.multiway.stations import connect
+from regot.multiway.ties import Says, Tie
 from regot.multiway.tracker import MOTIONS
-from regot.prepare.scan import Scan
-
-log = logging.getLogger("regot")
+from regot.multiway.work import Progress, Work
+from regot.running.runner import Runner
 
 NEXT_IN_ORDER = 0.15  # Added to the likeness of scans that were given one after the other.
 SHOWN_POINTS = 4000
@@ -38,9 +39,14 @@ def merge(
     sequence: bool = False,
     init: Any = None,
     motion: str = "rigid",
+    colour: str | bool = "auto",
     seed: int = 0,
     columns: Columns = None,
     ignore_units: bool = False,
+    work: FilePath | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
 ) -> Merged:
     """Put many scans, 2-D or 3-D, into one frame. They may come in any order and from any poses.
 
@@ -49,68 +55,65 @@ def merge(
         sequence: Whether each scan follows the last closely, as the frames of a moving sensor do.
         init: A rough pose for each scan, a file of them, or "identity" if they lie roughly right.
         motion: "rigid", "yaw" or "translation".
+        colour: As for `align`.
         seed: For every sample drawn.
         columns: Those of tables that do not name their own, as for `read`.
         ignore_units: Go on although the files' headers declare degrees or differing units.
+        work: A folder in which finished work is kept, so that a second call does what is left.
+        workers, scheduler: Start a local Dask cluster, or join the one at an address.
+        progress: Called with what is done of a stage, its total, and its name.
     """
     seed, motion = arguments.whole(seed, "seed", 0), arguments.choice(motion, "motion", MOTIONS)
+    field, runner = arguments.colour_of(colour), Runner(workers, scheduler)
     sources = sources_of(scans, columns)
-    site, starts = _read(sources, init, motion, ignore_units)
-    network = Network(site)
-
-    def search(asks: Sequence[Ask]) -> list[Tie]:
-        return parallel_map(lambda ask: searched(site.pair(ask[0]), *ask, seed), asks)
-
-    priority = _priority(site, init is not None, seed)
-    if sequence:
-        track(network, seed)
-        close_loops(network, priority, search)
-        network.settle()
-    connect(network, priority, search, init is not None)
-    log.info("Refining")
+    readings = _readings(sources, init, motion, field, ignore_units)
+    with work_in(work, runner, progress) as opened:
+        site, starts = _read(readings, opened, seed)
+        network, priority = Network(site, opened), _priority(site, init is not None, seed)
+        if sequence:
+            track(network)
+            close_loops(network, priority)
+            network.settle()
+        connect(network, priority, init is not None)
     network.refine()
     return _result(network, sources, starts)
 
 
-def _read(
-    sources: list[Source], init: Any, motion: str, ignore_units: bool
-) -> tuple[Site, np.ndarray]:
-    """The scans, thinned as each is read; and the rough poses to which they were moved."""
-    first = sources[0].read()
+def _readings(
+    sources: list[Source], init: Any, motion: str, colour: str | None, ignore_units: bool
+) -> list[Reading]:
+    first = sources[0].sample()
     arguments.require_surface(first, "merge")
-    family, given = Motion(motion, first.dim), _starts(init, len(sources), first.dim)
-    starts = np.tile(np.eye(first.dim + 1), (len(sources), 1, 1))
-    unread, first = [first], first[:4]
-
-    def kept(index: int) -> Scan:
-        log.info("Reading scan %d of %d", index + 1, len(sources))
-        cloud = sources[index].read() if index else unread.pop()
-        arguments.clouds(cloud, first if index else cloud, False, ignore_units)
-        if given is None:
-            return kept_scan(cloud)
-        starts[index] = arguments.start(given[index], family, kept_scan(cloud).frame.centre)
-        return kept_scan(cloud, starts[index])
-
-    # Two at a time, however many cores there are: a station may fill much of the memory.
-    twos = (range(len(sources))[at : at + 2] for at in range(0, len(sources), 2))
-    return Site.of([scan for two in twos for scan in parallel_map(kept, two)], family), starts
+    shared = stand_in(first), Motion(motion, first.dim), colour, ignore_units
+    starts = _starts(init, len(sources), first.dim)
+    sources = [replace(sources[0], held=first), *sources[1:]]  # So that it is read once.
+    return [Reading(source, start, *shared) for source, start in zip(sources, starts, strict=True)]
 
 
-def _starts(init: Any, count: int, dim: int) -> Sequence[Any] | None:
+def _read(readings: list[Reading], work: Work, seed: int) -> tuple[Site, np.ndarray]:
+    """The thinned scans, and the rough poses to which they were moved. It empties the list."""
+    motion, colour = readings[0].motion, readings[0].colour
+    scans, starts = map(list, zip(*work.read(readings), strict=True))
+    readings.clear()
+    work.report(0, len(scans), "describing the scans")
+    return Site.of(scans, motion, seed, colour), np.array(starts)
+
+
+def _starts(init: Any, count: int, dim: int) -> list[np.ndarray | None]:
     if init is None or (isinstance(init, str) and init == "identity"):
-        return None
+        return [None] * count
     if isinstance(init, str) or hasattr(init, "__fspath__"):
         init = read_poses(init, dim)
     if not hasattr(init, "__len__") or len(init) != count:
         raise RegotError(f"init: is not one pose a scan; give {count} matrices, or 'identity'")
-    return list(init)
+    return [arguments.pose(each, "init", dim) for each in init]
 
 
 def _priority(site: Site, given: bool, seed: int) -> np.ndarray:
     priority = likeness(site, np.random.default_rng(seed))
     priority += NEXT_IN_ORDER * (np.eye(len(site), k=1) + np.eye(len(site), k=-1))
     if given:
-        centres = np.array([scan.frame.centre[: site.dim] for scan in site.scans])
+        centres = np.array([scan.frame.centre[: site.dim] for scan in site.scans.values()])
         poses = [compose(np.eye(site.dim), each) for each in (centres - centres[0]) / site.unit]
         priority += 10 * site.overlaps(np.array(poses), np.zeros(len(site), int)).toarray()
     return priority
@@ -129,13 +132,16 @@ def _result(network: Network, sources: list[Source], starts: np.ndarray) -> Merg
     reasons = tuple(
         "" if placed[scan] else _reason(network, scan, sources) for scan in range(len(site))
     )
-    samples = []
-    for index, start in enumerate(starts):
-        frame = site.scans[index].frame
-        inner = site.level(index).sample(SHOWN_POINTS).points
-        points = np.pad(inner, ((0, 0), (0, int(frame.flat)))) * site.unit + frame.centre
-        samples.append((points - start[:-1, -1]) @ start[:-1, :-1])
-    return Merged(poses, placed, groups, reasons, _links(network), order[0], sources, samples)
+    samples = [_sample(site, index, start) for index, start in enumerate(starts)]
+    figures = _links(network), order[0], network.work.reused
+    return Merged(poses, placed, groups, reasons, *figures, sources, samples)
+
+
+def _sample(site: Site, index: int, start: np.ndarray) -> Sample:
+    frame, level = site.scans[index].frame, site.level(index).sample(SHOWN_POINTS)
+    points = np.pad(level.points, ((0, 0), (0, int(frame.flat)))) * site.unit + frame.centre
+    colours = fractions_of(level.attributes.on(level.points))
+    return Sample((points - start[:-1, -1]) @ start[:-1, :-1], colours)
 
 
 def _reason(network: Network, scan: int, sources: list[Source]) -> str:
@@ -180,8 +186,11 @@ def _note(network: Network, tie: Tie, used: bool) -> str:
     if not used:
         doubted = tie.verdict not in (None, Verdict.OK)
         return f"not used: {tie.verdict}" if doubted else "not used: it conflicts with the poses"
+    by = f", by {tie.pattern}" if tie.pattern else ""
     if tie.ends not in network.joints:
-        return "closes a loop"
+        return f"closes a loop{by}"
     if tie.verdict is None:
-        return "tracked"
-    return "found by the search" if tie.verdict == Verdict.OK else "proved by a loop"
+        return f"tracked{by}"
+    if tie.in_context:
+        return "found together with its neighbours"
+    return f"found by the search{by}" if tie.verdict == Verdict.OK else "proved by a loop"

@@ -14,6 +14,7 @@ from regot.judge.verdict import Verdict
 from regot.multiway import graph
 from regot.multiway.site import Ends, Site
 from regot.multiway.ties import SPECK, Says, Tie, checked, edge_at
+from regot.multiway.work import Work
 from regot.pairwise.rank import DISTINCT
 
 CHECKS = 4  # For each scan, of its new neighbours, whenever its group grows.
@@ -32,8 +33,8 @@ class Network:
     """Each group is held together by a tree of trusted links, its `joints`. The other overlaps
     close loops: they share out the error, and vote on the joints that they span."""
 
-    def __init__(self, site: Site) -> None:
-        self.site = site
+    def __init__(self, site: Site, work: Work) -> None:
+        self.site, self.work = site, work
         self.poses = np.tile(np.eye(site.dim + 1), (len(site), 1, 1))  # Into each group's frame.
         self.groups = np.arange(len(site))  # Each is named for its first scan.
         self.searched: dict[Ends, Tie] = {}
@@ -93,24 +94,31 @@ class Network:
         """Check the overlaps that the poses predict between scans that have just been joined."""
         overlaps, wanted = self.site.overlaps(self.poses, self.groups), dict[Ends, None]()
         for scan in range(len(self.site)):
-            span = slice(*overlaps.indptr[scan : scan + 2])
-            others, shares = overlaps.indices[span], overlaps.data[span]
-            new = self._surveyed[others] != self._surveyed[scan]
-            new &= shares >= LEAST_OVERLAP
-            ranked = others[new][np.argsort(-shares[new], kind="stable")].tolist()
+            others = self.neighbours(overlaps, scan)
+            ranked = others[self._surveyed[others] != self._surveyed[scan]].tolist()
             unknown = [e for e in (ends_of(scan, o) for o in ranked) if self._is_unknown(e)]
             # From the best to the least: a scan's near twins would only repeat what it says.
             wanted |= dict.fromkeys(unknown[:: max(1, len(unknown) // CHECKS)][:CHECKS])
-        for tie in parallel_map(self._checked, list(wanted)):
+        fields = sorted({tie.pattern for tie in self.joints.values() if tie.pattern})
+        for tie in self.work.map(
+            lambda e: self._checked(e, fields), [*wanted], "checking overlaps"
+        ):
             self.close(tie)
         self._surveyed = self.groups.copy()
+
+    @staticmethod
+    def neighbours(overlaps: sparse.csr_array, scan: int) -> np.ndarray:
+        """The scans that overlap it enough, the most first."""
+        span = slice(*overlaps.indptr[scan : scan + 2])
+        others, shares = overlaps.indices[span], overlaps.data[span]
+        return others[np.argsort(-shares, kind="stable")[: (shares >= LEAST_OVERLAP).sum()]]
 
     def _is_unknown(self, ends: Ends) -> bool:
         return ends not in self.joints and ends not in self.loops
 
-    def _checked(self, ends: Ends) -> Tie:
+    def _checked(self, ends: Ends, fields: list[str]) -> Tie:
         pair, predicted = self.site.pair(ends), self.relative(ends)
-        tie, known = checked(pair, ends, predicted), self.searched.get(ends)
+        tie, known = checked(pair, ends, predicted, fields), self.searched.get(ends)
         if known and known.verdict == Verdict.OK and ends not in self.rejected:
             apart = pair.gap(known.pose, tie.pose) > DISTINCT * pair.voxel
             return replace(known, says=Says.CONFLICTS) if apart else known
@@ -122,15 +130,17 @@ class Network:
     def solve(self) -> None:
         ties = self.used()
         new = [tie for tie in ties if tie.ends not in self.edges]
-        self._keep(parallel_map(lambda tie: edge_at(self.site, tie.ends, tie.pose), new))
+        self._keep(parallel_map(lambda tie: edge_at(self.site, tie, tie.pose), new))
         self._solve([self.edges[tie.ends] for tie in ties])
 
     def refine(self) -> None:
         """ICP on all the overlaps at once."""
-        pairs = [tie.ends for tie in self.used()]
-        for _ in range(JOINT_STEPS):
-            edges = parallel_map(lambda e: edge_at(self.site, e, self.relative(e), True), pairs)
-            self._solve(edges)
+
+        def edge(tie: Tie) -> graph.Edge:
+            return edge_at(self.site, tie, self.relative(tie.ends), True)
+
+        for step in range(1, JOINT_STEPS + 1):
+            self._solve(self.work.map(edge, self.used(), f"refining, step {step} of {JOINT_STEPS}"))
 
     def _keep(self, edges: Iterable[graph.Edge]) -> None:
         self.edges |= {(edge.source, edge.target): edge for edge in edges}

@@ -1,46 +1,36 @@
 """Scans that each follow the last: track them, then close the loops."""
 
-import logging
+from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from regot.geometry.poses import invert
 from regot.judge.verdict import Verdict
 from regot.multiway.network import Network
 from regot.multiway.site import Ends
-from regot.multiway.stations import Search
-from regot.multiway.ties import Says, Tie
-from regot.multiway.tracker import Follower
+from regot.multiway.tasks import Search, Track
 
-log = logging.getLogger("regot")
-
+STRETCH = 100  # Frames, at most, that are tracked as one task.
 STRIDE = 8  # Frames. One in so many looks for a place that was seen before.
 AWAY = 2.0  # In working units: the path between two frames, for them to close a loop.
 DRIFT = 0.1  # Of that path: the most that tracking is believed to have gone astray.
 
 
-def track(network: Network, seed: int) -> None:
+def track(network: Network) -> None:
     """Join each frame to the last. Where the tracker is not sure, a new group starts."""
-    site, follower, last = network.site, None, np.empty(0)
-    for index, scan in enumerate(site.scans):
-        log.info("Tracking frame %d of %d", index + 1, len(site))
-        if follower and (found := follower.add(scan)).verdict == Verdict.OK:
-            ends = index, index - 1
-            pose = site.frames(ends).inward(invert(last) @ found.transform)
-            network.join(Tie(ends, pose, found.overlap, follower.residual, Says.AGREES))
-            last = found.transform
-        else:
-            follower = Follower(scan, site.motion, seed, step=site.step)
-            last = follower.add(scan).transform
+    count = len(network.site)
+    bounds = np.linspace(0, count, -(-count // STRETCH) + 1).astype(int).tolist()
+    stretches = [Track(first, stop) for first, stop in pairwise(bounds)]
+    for tie in network.work.ties(network.site, stretches, "tracking"):
+        network.join(tie)
 
 
-def close_loops(network: Network, likeness: np.ndarray, search: Search) -> None:
+def close_loops(network: Network, likeness: np.ndarray) -> None:
     """Search the pairs that look alike, and that drift could have carried apart."""
     site = network.site
     for frame in [*range(STRIDE, len(site) - 1, STRIDE), len(site) - 1]:
-        log.info("Closing loops at frame %d of %d", frame + 1, len(site))
+        network.work.report(frame, len(site), "closing loops")
         paths = _paths(network, frame)
         apart = np.linalg.norm(network.poses[:, :-1, -1] - network.poses[frame, :-1, -1], axis=1)
         may = (paths > AWAY + apart) & (apart < 1 + DRIFT * paths) & np.isfinite(paths)
@@ -50,7 +40,7 @@ def close_loops(network: Network, likeness: np.ndarray, search: Search) -> None:
         ends: Ends = frame, int(np.where(may, likeness[frame], -np.inf).argmax())
         if ends in network.searched:
             continue
-        tie = network.searched[ends] = search([(ends, None)])[0]
+        tie = network.searched[ends] = network.work.ties(site, [Search(ends)], "")[0]
         drift = site.pair(ends).gap(tie.pose, network.relative(ends))
         if tie.verdict == Verdict.OK and drift < DRIFT * paths[ends[1]]:
             network.close(tie)

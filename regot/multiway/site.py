@@ -1,6 +1,6 @@
 """Many scans in working frames of one scale, so that the work on each serves all its pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,15 +9,12 @@ from scipy import sparse
 from regot.compute.derived import Once
 from regot.compute.threads import parallel_map
 from regot.engine.motions import Motion
-from regot.geometry.cloud import Cloud
 from regot.geometry.poses import move
 from regot.prepare.frames import Frames
 from regot.prepare.level import Level, voxel_at
 from regot.prepare.pair import ScanPair
-from regot.prepare.points import search_scan, usable
 from regot.prepare.scan import Scan
 
-KEPT_POINTS = 250_000  # Of each scan: 6 MB, and still some thirty to each voxel that is judged.
 ODD_ONE = 3  # Steps of the ladder. A pair whose own voxel is nearer the usual one takes that.
 CELL = 5.0  # In voxels: scans that share cells of this size may overlap, allowing for drift.
 CELL_SAMPLE = 2000
@@ -42,17 +39,9 @@ class SitePair(ScanPair):
         return self  # A rescaled scan would lose its levels, trees and descriptors.
 
 
-def kept_scan(
-    cloud: Cloud, start: np.ndarray | None = None, most: int | None = KEPT_POINTS
-) -> Scan:
-    """All that is held of a cloud, moved to its rough pose if it has one."""
-    station = cloud.stations[0].pose[:-1, -1] if len(cloud.stations) == 1 else None
-    if cloud.faces is None and (start is not None or len(cloud) > (most or len(cloud))):
-        cloud = Cloud.adopt(usable(cloud, None, most)[0].view(), name=cloud.name)
-    if start is not None:
-        cloud = cloud.transformed(start)
-        station = start[:-1, -1] if station is None else move(station, start)
-    return replace(search_scan(cloud).bare(), station=station)
+def in_site(scan: Scan, dim: int, unit: float) -> Scan:
+    """A scan as it was read, in the dimension and unit of all."""
+    return ((scan.flattened() if dim < scan.cloud.dim else None) or scan).rescaled(unit)
 
 
 def own_step(scan: Scan, motion: Motion) -> int:
@@ -62,20 +51,28 @@ def own_step(scan: Scan, motion: Motion) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Site:
-    scans: Sequence[Scan]
+    scans: Mapping[int, Scan]  # By their places. A worker holds those of one task alone.
+    steps: Mapping[int, int]  # Each scan's own voxel,
+    step: int  # and the usual one.
+    unit: float  # The working unit, in that of the files.
     motion: Motion
-    steps: Sequence[int]
+    seed: int
+    colour: str | None
 
     @classmethod
-    def of(cls, scans: list[Scan], motion: Motion) -> "Site":
+    def of(cls, scans: list[Scan], motion: Motion, seed: int, colour: str | None) -> "Site":
         """It takes the list over, so that no scan is held twice."""
         if motion.dim == 3 and all(scan.flattened() for scan in scans):
-            scans[:], motion = [s.flattened() or s for s in scans], replace(motion, dim=2)
-        scale = float(np.median([scan.frame.scale for scan in scans]))
+            motion = replace(motion, dim=2)
+        unit = float(np.median([scan.frame.scale for scan in scans]))
         for index, scan in enumerate(scans):
-            scans[index] = scan.rescaled(scale)
+            scans[index] = in_site(scan, motion.dim, unit)
         # On copies, whose many trial thinnings are then let go.
-        return cls(scans, motion, parallel_map(lambda s: own_step(replace(s), motion), scans))
+        steps = parallel_map(lambda scan: own_step(replace(scan), motion), scans)
+        usual = sorted(steps)[len(steps) // 2]
+        return cls(
+            dict(enumerate(scans)), dict(enumerate(steps)), usual, unit, motion, seed, colour
+        )
 
     def __len__(self) -> int:
         return len(self.scans)
@@ -83,15 +80,6 @@ class Site:
     @property
     def dim(self) -> int:
         return self.motion.dim
-
-    @property
-    def unit(self) -> float:
-        """The working unit, in that of the files."""
-        return self.scans[0].frame.scale
-
-    @Once
-    def step(self) -> int:
-        return int(np.sort(self.steps)[len(self) // 2])
 
     @property
     def voxel(self) -> float:

@@ -1,5 +1,6 @@
 """What one pair of scans says: found by the search, or checked where others predict it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import Enum
 from math import inf
@@ -9,24 +10,30 @@ import numpy as np
 from regot.compute.derived import derived
 from regot.engine.correspondences import measure
 from regot.engine.losses import robust_weights
+from regot.engine.photometric import TextureFit
+from regot.engine.residuals import Term
 from regot.engine.surfaces import ToSurface
+from regot.geometry.cloud import Cloud
 from regot.judge.contact import NEAR
 from regot.judge.evidence import Fit
 from regot.judge.rules import (
     ALIKE,
     ANY_CORNER,
     FEWEST_VOXELS,
+    HOLDING,
     TOUCHING,
     confidence,
     contends,
+    is_match,
     weak_count,
     worth,
 )
 from regot.judge.verdict import Verdict
 from regot.matchers import Nearest
+from regot.multiway import patterns
 from regot.multiway.graph import Edge, poses_of
 from regot.multiway.site import Ends, Site
-from regot.pairwise.candidates import trial
+from regot.pairwise.candidates import Candidate, trial
 from regot.pairwise.register import register
 from regot.prepare.level import OCTAVE, Level
 from regot.prepare.pair import ScanPair
@@ -39,6 +46,7 @@ LEAST_SHARE = 0.1  # Of the smaller scan. A sliver of overlap is mostly borders.
 CLEAN, SPOILT = 0.35, 1.0  # Contradicted facets over coinciding ones: for a pose, and against it.
 SPECK = 0.05  # Contradicted facets that edges give at the true pose.
 DRIFT = 4.0  # In voxels: how far off a predicted pose may be.
+UNLIKE = 0.3  # Two unrelated patterns seldom reach this correlation, even once they are fitted.
 
 
 class Says(Enum):
@@ -63,37 +71,68 @@ class Tie:
     facets: float = 0.0  # That coincide, and that are contradicted: as in `Fit`.
     contradicted: float = 0.0
     repeats: bool = False  # Whether a second pose fits nearly as much, even if it was refuted.
+    pattern: str | None = None  # The field that holds what shape does not.
+    in_context: bool = False  # Whether it took the scans' neighbours to find it.
 
 
-def searched(pair: ScanPair, ends: Ends, start: np.ndarray | None, seed: int) -> Tie:
+def searched(
+    pair: ScanPair, ends: Ends, start: np.ndarray | None, seed: int, colour: str | None
+) -> Tie:
     """`align`'s answer, from anywhere or near `start`."""
     init = None if start is None else pair.frames.outward(start)
-    transform, _, assessment = register(pair, None, init, True, seed)
+    transform, _, assessment = register(pair, None, init, True, seed, colour)
     evidence, judgement = assessment.evidence, assessment.judgement
     pose = pair.frames.inward(transform)
     fit = evidence.fit or trial(pair, pose, 0).fit
     says = Says.AGREES if judgement.verdict == Verdict.OK else opinion(fit, pair.dim)
     gaps = [each.gap for each in evidence.rivals if contends(fit, each, pair.dim)]
     rival = 0.0 if weak_count(fit) else min(gaps, default=inf) / pair.target.frame.scale
+    if evidence.pattern:  # Its rivals are the pattern's, and its verdict has weighed them.
+        rival = inf if judgement.verdict == Verdict.OK else 0.0
     found = judgement.verdict, judgement.reason, confidence(evidence), rival
     others = (each.fit for each in evidence.rivals if each.fit.facets >= ALIKE * fit.facets)
     repeats = any(
         other.share >= TOUCHING and other.score >= ALIKE * other.facets for other in others
     )
-    tallies = fit.facets, fit.contradicted, repeats
+    tallies = (
+        fit.facets,
+        fit.contradicted,
+        repeats,
+        evidence.pattern.field if evidence.pattern else None,
+    )
     return Tie(ends, pose, fit.share, fit.residual * pair.voxel, says, *found, *tallies)
 
 
-def checked(pair: ScanPair, ends: Ends, predicted: np.ndarray) -> Tie:
-    """Whether the pair bears out a pose that other links predict."""
+def checked(pair: ScanPair, ends: Ends, predicted: np.ndarray, fields: Iterable[str] = ()) -> Tie:
+    """Whether the pair bears out a pose that other links predict. Where its shape could slide, the
+    first of `fields` that both scans have decides."""
     # A wide reach allows for drift, but may draw the front of a pillar onto its back.
     found = trial(pair, predicted, 1.0)
     if found.fit.contradicted > SPECK or found.fit.share < LEAST_SHARE:
         found = max(found, trial(pair, predicted, DRIFT), key=lambda each: worth(each.fit))
-    fit, says = found.fit, opinion(found.fit, pair.dim)
-    if says == Says.AGREES and pair.gap(found.pose, predicted) > DRIFT * pair.voxel:
-        says = Says.NOTHING  # It slid away, as it may along a wall.
-    tie = Tie(ends, found.pose, fit.share, fit.residual * pair.voxel, says)
+    tie = measured(pair, ends, found)
+    if tie.says == Says.AGREES and patterns.loose_motions(found).size:
+        tie = next(filter(None, (by_pattern(pair, ends, predicted, f) for f in fields)), tie)
+    if tie.says == Says.AGREES and pair.gap(tie.pose, predicted) > DRIFT * pair.voxel:
+        return replace(tie, says=Says.NOTHING)  # It slid away, as it may along a wall.
+    return tie
+
+
+def by_pattern(pair: ScanPair, ends: Ends, predicted: np.ndarray, field: str) -> Tie | None:
+    """`None` unless both scans have the field."""
+    if (textures := patterns.textures_of(pair, field)) is None:
+        return None
+    found, alike = patterns.fitted(pair, textures, predicted)
+    tie = replace(measured(pair, ends, found), pattern=field)
+    if is_match(alike) and alike.hold >= HOLDING[0] and alike.hold_certainty >= HOLDING[1]:
+        return tie
+    unlike = alike.share >= TOUCHING and alike.correlation < UNLIKE
+    return replace(tie, says=Says.CONFLICTS if unlike else Says.NOTHING)
+
+
+def measured(pair: ScanPair, ends: Ends, found: Candidate) -> Tie:
+    fit = found.fit
+    tie = Tie(ends, found.pose, fit.share, fit.residual * pair.voxel, opinion(fit, pair.dim))
     return replace(tie, facets=fit.facets, contradicted=fit.contradicted)
 
 
@@ -105,16 +144,12 @@ def opinion(fit: Fit, dim: int) -> Says:
     return Says.AGREES if enough and clean else Says.NOTHING
 
 
-def edge_at(site: Site, ends: Ends, pose: np.ndarray, step: bool = False) -> Edge:
+def edge_at(site: Site, tie: Tie, pose: np.ndarray, step: bool = False) -> Edge:
     """The information of the surfaces at `pose`. With `step`, the edge is their least squares as
     linearised there, so that solving the graph is one step of ICP on all the scans at once."""
-    pair = site.pair(ends)
-    source, target = (_fine(scan, pair.step) for scan in (pair.source, pair.target))
-    sample, reach = source.sample(EDGE_POINTS), NEAR * pair.voxel
-    term = ToSurface(target.cloud, target.normals, sample.normals, FLATNESS)
-    pairs = measure(
-        Nearest(reach).bind(sample.cloud, target.cloud)(pose), sample.cloud, pose, reach
-    )
+    pair, ends = site.pair(tie.ends), tie.ends
+    (source, target, term), reach = _term(pair, tie.pattern), NEAR * pair.voxel
+    pairs = measure(Nearest(reach).bind(source, target)(pose), source, pose, reach)
     if not (live := pairs.weights > 0).any():
         return Edge(*ends, pose, np.zeros((6, 6)), 1.0)
     squares = term.squares(pairs)
@@ -129,6 +164,17 @@ def edge_at(site: Site, ends: Ends, pose: np.ndarray, step: bool = False) -> Edg
         twist[rows] = np.linalg.solve(held, sums[7, rows])
         pose = poses_of(twist[None], pair.dim)[0] @ pose
     return Edge(*ends, pose, information, mass)
+
+
+def _term(pair: ScanPair, field: str | None) -> tuple[Cloud, Cloud, Term]:
+    """The points to match, and what to minimise between them."""
+    if field and (textures := patterns.textures_of(pair, field)):
+        fit = TextureFit(*textures, pair.motion, EDGE_POINTS)
+        return fit.cloud, fit.target.cloud, fit.term
+    source, target = (_fine(scan, pair.step) for scan in (pair.source, pair.target))
+    sample = source.sample(EDGE_POINTS)
+    term = ToSurface(target.cloud, target.normals, sample.normals, FLATNESS)
+    return sample.cloud, target.cloud, term
 
 
 @derived

@@ -15,9 +15,10 @@ from regot.io import as_cloud
 from regot.judge.contact import NEAR
 from regot.judge.rules import is_solid, weak_count
 from regot.judge.verdict import Verdict
-from regot.multiway.following import ON_MAP, Followed, follow, sample_of
-from regot.multiway.site import SitePair, kept_scan, own_step
-from regot.multiway.ties import Says, Tie, opinion, searched
+from regot.multiway.following import ON_MAP, Followed, follow, measured, sample_of
+from regot.multiway.reading import kept_scan, stand_in
+from regot.multiway.site import SitePair, own_step
+from regot.multiway.ties import Says, Tie, by_pattern, opinion, searched
 from regot.pairwise.candidates import trial
 from regot.pairwise.rank import DISTINCT
 from regot.prepare.frames import Frame, Frames
@@ -57,16 +58,24 @@ class Tracker:
         map: A cloud to find each frame in. Without one, poses are in the frame of the first.
         init: Roughly, the first frame's pose in `map`; or without one, the pose to give it.
         motion: "rigid", "yaw" or "translation".
+        colour: As for `align`.
         seed: For every sample drawn.
     """
 
     def __init__(
-        self, map: Any = None, init: Any = None, *, motion: str = "rigid", seed: int = 0
+        self,
+        map: Any = None,
+        init: Any = None,
+        *,
+        motion: str = "rigid",
+        colour: str | bool = "auto",
+        seed: int = 0,
     ) -> None:
         self._name = arguments.choice(motion, "motion", MOTIONS)
         self._seed, self._init = arguments.whole(seed, "seed", 0), init
         self._map = None if map is None else as_cloud(map, "map")
-        self._like = None if self._map is None else self._map[:4]  # What frames must agree with.
+        self._colour = arguments.colour_of(colour, *([] if self._map is None else [self._map]))
+        self._like = None if self._map is None else stand_in(self._map)  # What frames agree with.
         self._follower: Follower | None = None
 
     def add(self, frame: Any) -> Tracked:
@@ -74,13 +83,13 @@ class Tracker:
         cloud = as_cloud(frame, "frame")
         arguments.require_surface(cloud, "Tracker")
         arguments.clouds(cloud, cloud if self._like is None else self._like, False, False)
-        scan = kept_scan(cloud)
+        scan = kept_scan(cloud, arguments.colour_of(self._colour, cloud))
         if self._follower is None:
             motion, given = Motion(self._name, cloud.dim), self._init
             start = None if given is None else arguments.start(given, motion, scan.frame.centre)
-            known = None if self._map is None else kept_scan(self._map, most=None)
-            self._follower = Follower(scan, motion, self._seed, known, start)
-            self._map, self._like = None, cloud[:4] if self._like is None else self._like
+            known = None if self._map is None else kept_scan(self._map, self._colour, most=None)
+            self._follower = Follower(scan, motion, self._seed, self._colour, known, start)
+            self._map, self._like = None, stand_in(cloud) if self._like is None else self._like
         return self._follower.add(scan)
 
 
@@ -92,6 +101,7 @@ class Follower:
         first: Scan,
         motion: Motion,
         seed: int,
+        colour: str | None,
         known: Scan | None = None,
         start: np.ndarray | None = None,
         step: int | None = None,
@@ -113,7 +123,8 @@ class Follower:
         self.lost = int(known is not None)  # For how many frames.
         self.guessed = known is None or start is not None
         self.latest: Keyframe | None = None
-        self.residual = 0.0
+        self.residual, self.colour = 0.0, colour
+        self.pattern: str | None = None  # The field that held the last frame, if shape did not.
 
     def add(self, scan: Scan) -> Tracked:
         scan = self._prepared(scan)
@@ -125,10 +136,13 @@ class Follower:
         sample = sample_of(scan, self.known.voxel)
         found = self._followed(scan, sample, predicted, frames.inward(self.transform))
         verdict, reason = Verdict.OK, FOLLOWS
+        if patterned := self._by_pattern(scan, sample, predicted):
+            found = patterned
         expected = _gap(sample, found.pose, predicted) < SURPRISE * sample.voxel
         # Until the sensor's speed is known, a fit where it stood proves nothing.
         expected &= self.latest is not None and not self.lost
-        if not (expected and (found.holds or self._confirmed(scan, found))):
+        self.pattern = self.pattern if expected and patterned else None
+        if not (expected and (patterned or found.holds or self._confirmed(scan, found))):
             found, verdict, reason = self._judged(scan, sample, found, predicted)
         # Along a corridor the pose is a guess, but the map must go on or nothing could follow.
         if verdict == Verdict.OK or (found.fits and not self.lost):
@@ -155,9 +169,7 @@ class Follower:
     ) -> Followed:
         assert self.known is not None
         found = follow(sample, self.known, predicted, self.motion, REACHES[0])
-        if found.holds:
-            return found
-        if found.share >= MOSTLY:
+        if found.holds or found.share >= MOSTLY:
             return found
         starts = [predicted, last]
         if scan.sweep and self.motion.turning:  # Its fits are cheap, and its searches often tie.
@@ -169,6 +181,18 @@ class Follower:
             starts += [s @ compose(t, sensor - t @ sensor) for s in starts for t in turned]
         wider = (follow(sample, self.known, s, self.motion, REACHES[1]) for s in starts)
         return max(found, *wider, key=lambda each: each.share * each.agreement)
+
+    def _by_pattern(self, scan: Scan, sample: Level, predicted: np.ndarray) -> Followed | None:
+        """If a pattern held the last frame, the quick fit by that: to the map if one is given."""
+        assert self.known is not None
+        target = self.latest if self.given is None else Keyframe(self.given, np.eye(len(predicted)))
+        if self.pattern is None or target is None:
+            return None
+        pair = SitePair(scan, target.scan, self.motion, self.step)
+        tie = by_pattern(pair, (1, 0), invert(target.pose) @ predicted, self.pattern)
+        if tie is None or tie.says != Says.AGREES:
+            return None
+        return measured(sample, self.known, target.pose @ tie.pose, self.motion)
 
     def _confirmed(self, scan: Scan, found: Followed) -> bool:
         """Whether a fit that is only fair stands up to what the last frame saw."""
@@ -196,8 +220,11 @@ class Follower:
         pair, doubts = SitePair(scan, target.scan, self.motion, step), list[Tie]()
         starts = [invert(target.pose) @ found.pose] * (found.fits and self.guessed)
         for start in (*starts, None):
-            tie = searched(pair, (1, 0), start, self.seed)
+            tie = searched(pair, (1, 0), start, self.seed, self.colour)
             pose = target.pose @ tie.pose
+            if tie.pattern and tie.verdict == Verdict.OK:  # A fit by shape would let it slide.
+                self.pattern = tie.pattern
+                return measured(sample, self.known, pose, self.motion), Verdict.OK, tie.reason
             fitted = follow(sample, self.known, pose, self.motion, 1.0)
             # A corridor also fits end for end, but no sensor turns so between two frames.
             least = max(pair.radius, OUT_OF_REACH * pair.gap(pose, predicted))

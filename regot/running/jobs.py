@@ -8,7 +8,7 @@ import pickle
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 from regot import __version__
 from regot.errors import RegotError
@@ -21,6 +21,8 @@ ERROR = "error"  # The verdict of a job that could not run.
 
 class Job(ABC):
     """Only `perform` runs on a worker, so a job is small and holds paths, not points."""
+
+    together: ClassVar[int] = 1  # How many a process with no cluster takes on its threads at once.
 
     @property
     @abstractmethod

@@ -1,16 +1,20 @@
-"""The clouds that this process read last, so that many pairs can share one target's tree."""
+"""The clouds that this process used last, so that many pairs can share one target's tree."""
 
+from collections.abc import Callable, Sequence
 from threading import Lock
+from typing import Any, TypeVar
 
 from regot import io
 from regot.geometry.cloud import Cloud
 from regot.running.jobs import stamp
 
+Value = TypeVar("Value")
+
 # Kept besides those in use. With its tree and features, a point takes about 100 bytes.
 SPARE_CLOUDS = 8
 SPARE_POINTS = 2_000_000
 
-_clouds: dict[tuple, Cloud] = {}  # Least recently used first.
+_clouds: dict[tuple, tuple[Any, int]] = {}  # With their points; the least recently used first.
 _lock = Lock()
 
 
@@ -18,15 +22,22 @@ def read(*paths: str, columns: str | None = None) -> list[Cloud]:
     """The clouds in `paths`. An unchanged file gives the same object as before, if it is kept."""
     named = io.columns_for(paths, columns)
     keys = [(path, own, stamp(path)) for path, own in zip(paths, named, strict=True)]
+    return made(keys, lambda key: io.read(key[0], key[1]), len)
+
+
+def made(
+    keys: Sequence[tuple], make: Callable[[tuple], Value], points: Callable[[Value], int]
+) -> list[Value]:
+    """What `make` gives for each key, unless that is kept."""
     _make_room(keys)
-    clouds = []
-    for path, key in zip(paths, keys, strict=True):
-        cloud = _clouds.get(key) or io.read(path, key[1])
+    values = []
+    for key in keys:
+        held = _clouds.get(key) or (value := make(key), points(value))
         with _lock:
             _clouds.pop(key, None)
-            _clouds[key] = cloud
-        clouds.append(cloud)
-    return clouds
+            _clouds[key] = held
+        values.append(held[0])
+    return values
 
 
 def forget() -> None:
@@ -34,8 +45,8 @@ def forget() -> None:
         _clouds.clear()
 
 
-def _make_room(wanted: list) -> None:
+def _make_room(wanted: Sequence[tuple]) -> None:
     with _lock:
         spare = [key for key in _clouds if key not in wanted]
-        while len(spare) > SPARE_CLOUDS or sum(len(_clouds[key]) for key in spare) > SPARE_POINTS:
+        while len(spare) > SPARE_CLOUDS or sum(_clouds[key][1] for key in spare) > SPARE_POINTS:
             del _clouds[spare.pop(0)]

@@ -1,13 +1,14 @@
 """The one runner: skip what is done, run the rest here or on Dask, and note each result."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain, islice
 from typing import TypeVar
 
 from regot.arguments import whole
-from regot.compute.threads import set_threads, thread_count
+from regot.compute.threads import parallel_map, set_threads, thread_count
 from regot.errors import RegotError
 from regot.running import cluster, recent
 from regot.running.folder import REPORT, RESULTS, remove
@@ -36,6 +37,16 @@ class Runner:
             if getattr(self, name) is not None:
                 whole(getattr(self, name), name, 1)
 
+    @property
+    def has_cluster(self) -> bool:
+        return self.workers is not None or self.scheduler is not None
+
+    @contextmanager
+    def session(self, journal: Journal) -> Iterator["Session"]:
+        """For jobs that follow from the results of others. No cluster starts until one is due."""
+        with ExitStack() as stack:
+            yield Session(journal, cache(lambda: stack.enter_context(self._executor())))
+
     def run(
         self, jobs: Iterable[Job], total: int, journal: Journal, publish: Callable[[int], Summary]
     ) -> Summary:
@@ -63,13 +74,34 @@ class Runner:
         return _in_this_process(self.threads)
 
 
+class Session:
+    def __init__(self, journal: Journal, executor: Callable[[], Perform]) -> None:
+        self._journal, self._executor = journal, executor
+        self.reused = 0
+
+    def records(self, jobs: Sequence[Job], progress: Progress) -> list[Record]:
+        """Those of `jobs`, in order. All are needed, so the first error is raised."""
+        distinct = {job.id: job for job in jobs}.values()
+        ledger = _Ledger(self._journal, len(distinct), progress, strict=True)
+        if left := [*ledger.outstanding(distinct), *ledger.suspects]:
+            ledger.work(left, self._executor())
+        self.reused += ledger.reused
+        return [self._journal.get(job.id).record for job in jobs]
+
+
+def _here(jobs: Iterator[Job]) -> Iterator[tuple[Job, Record]]:
+    for job in jobs:
+        group = [job, *islice(jobs, job.together - 1)]
+        yield from zip(group, parallel_map(attempt, group), strict=True)
+
+
 @contextmanager
 def _in_this_process(threads: int | None) -> Iterator[Perform]:
     before = thread_count()
     if threads:
         set_threads(threads)
     try:
-        yield lambda jobs: ((job, attempt(job)) for job in jobs)
+        yield _here
     finally:
         recent.forget()
         if threads:
@@ -79,8 +111,10 @@ def _in_this_process(threads: int | None) -> Iterator[Perform]:
 class _Ledger:
     """One run's dealings with the journal, in an order that a kill at any point leaves true."""
 
-    def __init__(self, journal: Journal, total: int, progress: Progress | None) -> None:
-        self._journal = journal
+    def __init__(
+        self, journal: Journal, total: int, progress: Progress | None, strict: bool = False
+    ) -> None:
+        self._journal, self._strict = journal, strict
         self.reused = 0
         self.suspects: list[Job] = []  # Running when an earlier run died.
         self._done, self._total, self._progress = 0, total, progress
@@ -101,6 +135,8 @@ class _Ledger:
     def work(self, jobs: Iterable[Job], perform: Perform) -> None:
         for job, record in perform(map(self._start, jobs)):
             self._finish(job, record)
+            if self._strict and record["verdict"] == ERROR:
+                raise RegotError(record["reason"])
 
     def starts(self, job: Job) -> int:
         return self._journal.get(job.id).starts

@@ -265,11 +265,11 @@ def _surface(layer: Layer) -> go.Mesh3d:
     )
 
 
-def _palette(colours: np.ndarray) -> dict[str, Any]:
+def palette(colours: np.ndarray) -> dict[str, Any]:
     """A marker with one byte a point: plotly would write each point's colour out as text."""
     picture = Image.fromarray((255 * colours).astype(np.uint8)[None]).quantize(256)
-    palette = np.resize(picture.getpalette() or [0], 256 * 3)
-    scale = [f"rgb{tuple(each)}" for each in palette.reshape(-1, 3).tolist()]
+    entries = np.resize(picture.getpalette() or [0], 256 * 3)
+    scale = [f"rgb{tuple(each)}" for each in entries.reshape(-1, 3).tolist()]
     return {"color": np.asarray(picture)[0], "cmin": 0, "cmax": 255, "colorscale": scale}
 
 
@@ -278,7 +278,7 @@ def _trace(layer: Layer, unit: str) -> Any:
         return _surface(layer)
     marker: dict[str, Any]
     if layer.residuals is None and layer.colours is not None:
-        marker = _palette(layer.colours)
+        marker = palette(layer.colours)
     elif layer.residuals is None:
         marker = {"color": (255 * layer.brightness()).astype(np.uint8), "cmin": 0, "cmax": 255}
         marker["colorscale"] = ["rgb(0, 0, 0)", f"rgb{layer.colour}"]

@@ -8,7 +8,8 @@ from plotly import graph_objects as go
 from plotly.colors import qualitative
 
 from regot.io.files import FilePath
-from regot.multiway.merged import Merged
+from regot.multiway.merged import Merged, Sample
+from regot.visual.figures import palette
 from regot.visual.page import write_page
 
 MOST_POINTS = 120_000  # In all: more make the page slow to open and to turn.
@@ -38,20 +39,35 @@ def _colour(scan: int) -> str:
     return qualitative.Dark24[scan % len(qualitative.Dark24)]
 
 
-def _model(shown: dict[int, np.ndarray], names: list[str]) -> go.Figure:
+def _model(shown: dict[int, Sample], names: list[str]) -> go.Figure:
     figure, each = go.Figure(), max(MOST_POINTS // len(shown), 1)
-    middle = np.round(next(iter(shown.values())).mean(axis=0), -3)  # Single precision draws them.
-    for scan, points in shown.items():
-        some = (points[:: -(-len(points) // each)] - middle).astype(np.float32)
+    middle = np.round(
+        next(iter(shown.values())).points.mean(axis=0), -3
+    )  # Single precision draws them.
+    views: dict[str, list[dict]] = {"By scan": [], "Own colours": []}
+    for scan, (points, colours) in shown.items():
+        rows = slice(None, None, -(-len(points) // each))
+        some = (points[rows] - middle).astype(np.float32)
         flat = some.shape[1] == 2
+        plain = {"size": 3 if flat else 1.5, "color": _colour(scan)}
+        own = plain if colours is None else palette(colours[rows]) | {"size": 3}
+        views["By scan"].append(plain)
+        views["Own colours"].append(own | {"color": np.array(own["color"]).tolist()})
         trace = (go.Scattergl if flat else go.Scatter3d)(
             **dict(zip("xyz", some.T, strict=False)),
             mode="markers",
-            marker={"size": 3 if flat else 1.5, "color": _colour(scan)},
+            marker=plain,
             name=escape(names[scan]),
             hoverinfo="name",
         )
         figure.add_trace(trace)
+    if any(sample.colours is not None for sample in shown.values()):
+        buttons = [
+            {"label": name, "method": "restyle", "args": [{"marker": markers}]}
+            for name, markers in views.items()
+        ]
+        menu = {"type": "buttons", "direction": "right", "buttons": buttons}
+        figure.update_layout(updatemenus=[menu | {"x": 0, "xanchor": "left", "y": 1}])
     titles = [f"{a} − {v:.0f}" if v else a for a, v in zip("xyz", middle, strict=False)]
     axes = {f"{a}axis": {"title": title} for a, title in zip("xyz", titles, strict=False)}
     figure.update_layout(**STYLE, legend={"itemsizing": "constant"})
@@ -60,9 +76,9 @@ def _model(shown: dict[int, np.ndarray], names: list[str]) -> go.Figure:
     return figure.update_layout(scene={"aspectmode": "data", **axes})
 
 
-def _graph(result: Merged, shown: dict[int, np.ndarray], names: list[str]) -> go.Figure:
+def _graph(result: Merged, shown: dict[int, Sample], names: list[str]) -> go.Figure:
     """Each scan at its centre, seen along the direction in which the centres spread least."""
-    centres = np.array([points.mean(axis=0) for points in shown.values()])
+    centres = np.array([points.mean(axis=0) for points, _ in shown.values()])
     centres -= centres.mean(axis=0)
     flat = centres @ np.linalg.eigh(centres.T @ centres)[1][:, :-3:-1]
     places, figure = dict(zip(shown, flat, strict=True)), go.Figure()

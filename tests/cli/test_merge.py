@@ -1,7 +1,11 @@
 import csv
 import json
+import re
+import subprocess
+import sys
 
 import numpy as np
+import pytest
 
 import regot
 
@@ -28,3 +32,31 @@ def test_an_input_is_not_replaced(cli, tmp_path):
         regot.write(tmp_path / f"{name}.ply", np.eye(3))
     run = cli("merge", tmp_path, "-o", tmp_path / "a.ply")
     assert run.returncode == 2 and "is an input" in run.stderr and not run.stdout
+
+
+def test_a_killed_run_resumes_on_workers_and_leaves_only_its_outputs(cli, data, tmp_path):
+    pytest.importorskip("distributed")
+    poses = tmp_path / "poses.csv"
+    args = ["merge", str(data / "stations"), "--save-poses", str(poses)]
+    assert cli(*args).returncode == 0
+    whole = poses.read_text()
+    poses.unlink()
+    # The command itself, killed outright once its first searches have joined some scans.
+    program = (
+        "import os, runpy, regot.multiway.network as network\n"
+        "network.edge_at = lambda *_: os.kill(os.getpid(), 9)\n"
+        "runpy.run_module('regot', run_name='__main__')"
+    )
+    assert subprocess.run([sys.executable, "-c", program, *args]).returncode == -9
+    assert [path.name for path in tmp_path.iterdir()] == ["poses.csv.work"]
+    run = cli(*args, "--workers", 2)
+    assert run.returncode == 0 and not run.stderr
+    assert int(re.search(r"reused +(\d+)", run.stdout)[1]) > 4  # Four readings, and searches.
+    assert poses.read_text() == whole and list(tmp_path.iterdir()) == [poses]
+
+
+def test_bad_input_leaves_no_work_behind(cli, data, tmp_path):
+    (tmp_path / "bad.ply").write_text("ply")
+    run = cli("merge", data / "stations", tmp_path / "bad.ply", "-o", tmp_path / "site.laz")
+    assert run.returncode == 2 and "bad.ply" in run.stderr and run.stderr.count("\n") == 1
+    assert [path.name for path in tmp_path.iterdir()] == ["bad.ply"]

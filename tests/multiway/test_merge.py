@@ -8,7 +8,9 @@ import regot
 from regot.engine.motions import Motion
 from regot.geometry.poses import invert, move
 from regot.io.trajectories import read_poses
-from regot.multiway import graph, merging
+from regot.judge.verdict import Verdict
+from regot.multiway import graph, merging, tasks
+from regot.multiway.context import PatchPair
 from regot.multiway.stations import _proved
 from regot.multiway.ties import Says
 
@@ -36,17 +38,17 @@ def test_a_scan_of_something_else_is_left_out_and_the_rest_are_placed(room, data
 
 
 def test_a_wrong_link_that_the_search_trusts_is_thrown_out(room, monkeypatch):
-    honest, lies = merging.searched, []
+    honest, lies = tasks.searched, []
 
-    def lying(pair, ends, start, seed):
-        tie = honest(pair, ends, start, seed)
+    def lying(pair, ends, *rest):
+        tie = honest(pair, ends, *rest)
         if lies or tie.verdict != "ok":
             return tie
         lies.append(ends)
         return replace(tie, pose=pose(rotation(0.6), [0.2, 0, 0]) @ tie.pose)
 
-    monkeypatch.setattr(merging, "searched", lying)
-    monkeypatch.setattr(merging, "parallel_map", lambda work, items: [*map(work, items)])
+    monkeypatch.setattr(tasks, "searched", lying)
+    monkeypatch.setattr("regot.multiway.work.parallel_map", lambda work, items: [*map(work, items)])
     result = regot.merge(room[0])
     assert result.placed.all() and worst(result, *room, range(5)) < 0.02
     assert [k[:2] for k in result.links if k.note.startswith("rejected")] == lies
@@ -128,14 +130,28 @@ def test_bad_input_is_named(scans, options, message):
 def test_a_link_with_something_out_of_place_is_doubted_where_the_site_repeats(
     room, monkeypatch, repeats
 ):
-    honest = merging.searched
+    honest = tasks.searched
 
-    def spotted(pair, ends, start, seed):
-        tie = honest(pair, ends, start, seed)
+    def spotted(pair, ends, *rest):
+        tie = honest(pair, ends, *rest)
         return replace(tie, repeats=repeats, contradicted=0.2 * (4 in ends))
 
-    monkeypatch.setattr(merging, "searched", spotted)
-    monkeypatch.setattr(merging, "parallel_map", lambda work, items: [*map(work, items)])
+    monkeypatch.setattr(tasks, "searched", spotted)
+    monkeypatch.setattr("regot.multiway.work.parallel_map", lambda work, items: [*map(work, items)])
     monkeypatch.setattr(merging, "_priority", lambda *_: -np.add.outer(range(5), range(5)))
     monkeypatch.setattr("regot.multiway.stations.PATIENCE", 2)
     assert regot.merge(room[0]).placed.tolist() == [True] * 4 + [not repeats]
+
+
+def test_a_scan_that_no_pair_is_sure_of_is_placed_among_its_neighbours(room, monkeypatch):
+    honest = tasks.searched
+
+    def unsure(pair, ends, *rest):
+        tie = honest(pair, ends, *rest)
+        alone = 4 in ends and not isinstance(pair, PatchPair) and tie.verdict == Verdict.OK
+        return replace(tie, verdict=Verdict.AMBIGUOUS, rival=0.3) if alone else tie
+
+    monkeypatch.setattr(tasks, "searched", unsure)
+    result = regot.merge(room[0])
+    assert result.placed.all() and worst(result, *room, range(5)) < 0.02
+    assert [k.source for k in result.links if "neighbours" in k.note] == [4]
