@@ -18,6 +18,7 @@ from regot.compute.threads import cores, thread_count
 from regot.io.files import FormatError, check_holds, one_line
 
 BATCH = 1_000_000  # Points handed to the codec at once: twenty of LAZ's chunks, for its threads.
+PARTS_AHEAD = 4  # Decompressed at once, which makes about such a batch.
 SHORTEST_HEADER, RECORD_HEADER, EXTENDED_RECORD_HEADER = 227, 54, 60
 LAYERS = {6: 9, 7: 10, 8: 11, 9: 10, 10: 12}  # Compressed apart, by point format.
 ITEM_VERSIONS = slice(38, None, 6)  # Their low bytes, in the record that describes the codec.
@@ -77,12 +78,16 @@ def load_header(stream: BinaryIO, size: int) -> Any:
 
 def load_records(stream: BinaryIO, size: int, las: Any, most: int) -> Iterator[np.ndarray]:
     """The records, `most` at a time. A file with none gives an empty array."""
-    starts = range(0, las.point_count or 1, most or 1)
-    counts = (min(most, las.point_count - start) for start in starts)
+    total, most = las.point_count, most or 1
+
+    def counts(step: int) -> Iterator[int]:
+        return (min(step, total - start) for start in range(0, total or 1, step))
+
     if las.are_points_compressed:
-        return _decompressed(stream, size, las, counts)
+        batches = _decompressed(stream, size, las, counts(most * PARTS_AHEAD))
+        return (part for rows in batches for part in np.split(rows, range(most, len(rows), most)))
     stream.seek(las.offset_to_point_data)
-    return (np.fromfile(stream, las.point_format.dtype(), count) for count in counts)
+    return (np.fromfile(stream, las.point_format.dtype(), count) for count in counts(most))
 
 
 def save_records(path: Path, las: Any, parts: Iterable[np.ndarray]) -> int:

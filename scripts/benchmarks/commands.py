@@ -1,5 +1,6 @@
 """Whole processes, from start to exit, beside the scripts that an Open3D user would write."""
 
+import compileall
 import json
 import os
 import subprocess
@@ -15,14 +16,18 @@ from simulate import scan_pair
 
 import regot
 from regot.geometry.poses import move
+from regot.io.parts import write_parts
 
 REGOT = sys.executable, "-m", "regot"
 OPEN3D = sys.executable, "-P", Path(__file__).with_name("open3d_script.py")
 SIZES = {500: 0.3, 50_000: 0.15, 5_000_000: 0.15}  # Points, and the voxel that Open3D is given.
+CAP, COPIES = 10**9, 10  # Bytes of memory; and how many times the largest pair makes a larger file.
 
 # A child's peak memory starts from its parent's, so a small process stands between.
 WATCH = """
-import resource, subprocess, sys, time
+import os, resource, subprocess, sys, time
+if cap := int(os.environ.get("MEMORY_CAP", 0)):
+    resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
 start = time.perf_counter()
 status = subprocess.call(sys.argv[1:])
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
@@ -50,6 +55,7 @@ def run(*command: object, repeats: int, **env: str) -> Run:
 
 def rows(quick: bool) -> Iterator[Row]:
     repeats = 1 if quick else 3
+    compileall.compile_dir(Path(regot.__file__).parent, quiet=1)  # As pip has done for the peer.
     yield Row("`regot --help`", "", run(*REGOT, "--help", repeats=repeats).seconds)
     yield Row(
         "`import regot`", "", run(sys.executable, "-c", "import regot", repeats=repeats).seconds
@@ -57,6 +63,8 @@ def rows(quick: bool) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         for points in [50_000] if quick else SIZES:
             yield from _commands(Path(name), points, repeats, cold=points == 50_000 and not quick)
+        if not quick:
+            yield from _capped(Path(name))
 
 
 def _commands(folder: Path, points: int, repeats: int, cold: bool) -> Iterator[Row]:
@@ -69,10 +77,6 @@ def _commands(folder: Path, points: int, repeats: int, cold: bool) -> Iterator[R
     regot.align(
         source[:: points // 50_000 or 1], target[:: points // 50_000 or 1]
     ).to_dict()  # Compiles.
-
-    def millimetres(done: Run) -> float:
-        gaps = move(source, np.array(json.loads(done.printed)["transform"])) - move(source, truth)
-        return 1000 * float(np.sqrt((gaps**2).sum(axis=1).mean()))
 
     jobs = {
         "align": ([*pair, "--json"], [*pair, voxel], "FPFH, RANSAC, ICP"),
@@ -87,7 +91,8 @@ def _commands(folder: Path, points: int, repeats: int, cold: bool) -> Iterator[R
         )
         note = f"{own.megabytes:.0f} MB against {peer.megabytes:.0f}"
         if job == "align":
-            note += f"; error {millimetres(own):.1f} mm against {millimetres(peer):.1f}"
+            errors = (_millimetres(done, source, truth) for done in (own, peer))
+            note += "; error {:.1f} mm against {:.1f}".format(*errors)
         yield Row(
             f"`regot {job}`", size, own.seconds, f"Open3D script ({work})", peer.seconds, note
         )
@@ -99,3 +104,33 @@ def _commands(folder: Path, points: int, repeats: int, cold: bool) -> Iterator[R
     if cold:
         done = run(*REGOT, "align", *pair, repeats=1, NUMBA_CACHE_DIR=str(folder / "cache"))
         yield Row("`regot align`, the first run", size, done.seconds, note="compiles the kernels")
+
+
+def _capped(folder: Path) -> Iterator[Row]:
+    """The last pair, its source copied until the file is larger than the memory allowed."""
+    source, matrix = regot.read(folder / "a.ply").points, folder / "t.txt"
+
+    def copies() -> Iterator[regot.Cloud]:
+        for seed in range(COPIES):
+            noise = np.random.default_rng(seed).uniform(-0.002, 0.002, source.shape)
+            yield regot.Cloud((source + noise).round(4))
+
+    for suffix in (".ply", ".las"):
+        large, moved = folder / f"large{suffix}", folder / f"moved{suffix}"
+        write_parts(large, copies)
+        jobs = {"apply": [matrix, large], "align": [large, folder / "b.ply", "--json"]}
+        for job, arguments in jobs.items():
+            done = run(*REGOT, job, *arguments, "-o", moved, repeats=1, MEMORY_CAP=str(CAP))
+            note = f"{done.megabytes:.0f} MB, under a cap of {CAP / 1e9:g} GB"
+            note += f"; a file of {large.stat().st_size / 1e9:.1f} GB"
+            if job == "align":
+                note += f"; error {_millimetres(done, source, np.loadtxt(matrix)):.1f} mm"
+            size = f"{COPIES * len(source):,}"
+            yield Row(f"`regot {job} -o`, {suffix}", size, done.seconds, note=note)
+            moved.unlink()
+        large.unlink()
+
+
+def _millimetres(done: Run, source: np.ndarray, truth: np.ndarray) -> float:
+    gaps = move(source, np.array(json.loads(done.printed)["transform"])) - move(source, truth)
+    return 1000 * float(np.sqrt((gaps**2).sum(axis=1).mean()))
