@@ -37,7 +37,8 @@ def _reported(interrupts: list[bool]) -> int:
     """Run the command, and turn what goes wrong into one line."""
     # regot's pool does the parallel work. BLAS's would take time to start, and outrun --threads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(100_000)  # Importing numba makes many objects and little garbage.
+    # Importing numba makes many objects and little garbage. One pair is done before much gathers.
+    gc.set_threshold(400_000 if sys.argv[1:2] in (["align"], ["evaluate"], ["icp"]) else 100_000)
     import typer
 
     from regot.cli import console
