@@ -1,15 +1,16 @@
 """Candidate poses, each settled and measured. They are values: a change makes a new one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 import numpy as np
 
+from regot.compute.jit import kernel
 from regot.engine.loop import Iteration
 from regot.engine.motions import Motion
 from regot.geometry.poses import scale_of
 from regot.judge.contact import Contact
-from regot.judge.evidence import Fit
+from regot.judge.evidence import Fit, Witnesses
 from regot.judge.overlap import Overlap, contacts_of, overlap_of
 from regot.judge.pins import with_pins
 from regot.judge.rules import is_overwhelming
@@ -21,6 +22,7 @@ TRIAL_SAMPLE = 1500  # Points of each scan on which a candidate is measured.
 MOST_EXAMINED = 20_000
 FAINT = 0.12  # Of the promise of a proposer's best pose.
 MOST_PROJECTED = 100  # Of a proposal's poses, onto those that a lock allows.
+SAME = 0.5  # In voxels: a pose that settles this near a known one is not measured again.
 SOUND_SCALES = 0.6, 1.6  # A fit that leaves this range is collapsing, or exploding.
 
 
@@ -32,7 +34,7 @@ class Care(IntEnum):
     EXAMINED = 2  # Measured on every voxel.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidate:
     start: np.ndarray
     reach: float  # How far off `start` was taken to be, in voxels.
@@ -58,9 +60,18 @@ class Candidate:
 
 def trial(pair: ScanPair, start: np.ndarray, reach: float = 4.0) -> Candidate:
     """Settle and measure a pose that may be `reach` voxels off. At 0, it is exact."""
+    return _measured(pair, start, reach, _settled(pair, start, reach))
+
+
+def _settled(pair: ScanPair, start: np.ndarray, reach: float) -> list[Iteration]:
     history = settle(pair, start, reach) if reach else []
-    if history and not SOUND_SCALES[0] < scale_of(history[-1].transform) < SOUND_SCALES[1]:
-        history = []
+    sound = history and SOUND_SCALES[0] < scale_of(history[-1].transform) < SOUND_SCALES[1]
+    return history if sound else []
+
+
+def _measured(
+    pair: ScanPair, start: np.ndarray, reach: float, history: list[Iteration]
+) -> Candidate:
     measures = _measures(pair, history[-1].transform if history else start, TRIAL_SAMPLE)
     mirrored, care = bool(np.linalg.det(start) < 0), Care.SETTLED if reach else Care.CONVERGED
     return Candidate(start, reach, tuple(history), *measures, mirrored, care=care)
@@ -90,6 +101,10 @@ class Pool:
     pair: ScanPair
     given: np.ndarray  # The pose as given.
     candidates: tuple[Candidate, ...] = ()
+    # Those of one candidate against another, and the reverse. Ranking asks for them many times.
+    witnessed: dict[tuple[Candidate, Candidate], tuple[Witnesses, Witnesses]] = field(
+        default_factory=dict
+    )
 
     def with_candidates(self, *candidates: Candidate) -> "Pool":
         """With new candidates added, and new states of known ones in their places."""
@@ -111,9 +126,13 @@ class Pool:
         if proposal.apart is not None and rows:
             rows = self._untried(poses, proposal.trials, proposal.apart)
         for row in rows:
-            if pool.overwhelmed and proposal.promise is not None and proposal.promise[row] < FAINT:
+            if proposal.promise is not None and proposal.promise[row] < FAINT and pool.overwhelmed:
                 break
-            pool = pool.with_candidates(trial(self.pair, poses[row], proposal.reach))
+            history = _settled(self.pair, poses[row], proposal.reach)
+            if not history or pool._untried(history[-1].transform[None], 1, SAME * self.pair.voxel):
+                pool = pool.with_candidates(
+                    _measured(self.pair, poses[row], proposal.reach, history)
+                )
         return pool
 
     @property
@@ -132,17 +151,29 @@ class Pool:
         return replace(motion, lock=("roll", "pitch")) if tilted and not motion.lock else motion
 
     def _untried(self, poses: np.ndarray, count: int, apart: float) -> list[int]:
-        """The first `count` of `poses` that lie `apart` from each other and from any candidate."""
-        places, mirrored = self.pair.places(poses), np.linalg.det(poses) < 0
-        fresh, chosen = np.ones(len(poses), bool), list[int]()
+        """The first `count` of `poses` that lie `apart` from each other and from any candidate.
+        They are all proper, or all mirrored."""
+        mirrored = bool(np.linalg.det(poses[0]) < 0)
+        known = [each.places for each in self.candidates if each.mirrored == mirrored]
+        places = self.pair.places(poses)
+        places = np.concatenate([np.array(known).reshape(-1, places.shape[1]), places])
+        kept = np.arange(len(known) + count)
+        return (kept[len(known) : _keep_apart(places, apart, kept, len(known))] - len(known)).tolist()
 
-        def drop_around(place: np.ndarray, side: bool) -> None:
-            gaps = places - place
-            fresh[(np.einsum("ij,ij->i", gaps, gaps) <= apart * apart) & (mirrored == side)] = False
 
-        for known in self.candidates:
-            drop_around(known.places, known.mirrored)
-        while len(chosen) < count and fresh.any():
-            chosen.append(best := int(fresh.argmax()))
-            drop_around(places[best], mirrored[best])
-        return chosen
+@kernel
+def _keep_apart(places: np.ndarray, apart: float, kept: np.ndarray, count: int) -> int:
+    """Add to the first `count` rows `kept` each later one that is `apart` from all of them."""
+    for row in range(count, len(places)):
+        fresh = count < len(kept)
+        for k in range(count):
+            if not fresh:
+                break
+            other, square = np.uint64(kept[k]), 0.0
+            for axis in range(np.uint64(places.shape[1])):
+                square += (places[row, axis] - places[other, axis]) ** 2
+            fresh = square > apart * apart
+        if fresh:
+            kept[count] = row
+            count += 1
+    return count

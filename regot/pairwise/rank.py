@@ -16,15 +16,19 @@ MOST_CHANGES = 4  # Of leader, each overruled by the next. Witnesses could go ro
 
 
 def gap(first: Candidate, second: Candidate) -> float:
-    return float(np.linalg.norm(first.places - second.places))
+    between = first.places - second.places
+    return float(between.dot(between)) ** 0.5
 
 
 def distinct(pair: ScanPair, first: Candidate, second: Candidate) -> bool:
     return gap(first, second) > min(DISTINCT * pair.voxel, 0.5 * pair.radius)
 
 
-def beside(pair: ScanPair, judged: Candidate, other: Candidate) -> Rival:
-    against, backing = witnesses(pair.surfaces, judged.contacts, other.contacts)
+def beside(pool: Pool, judged: Candidate, other: Candidate) -> Rival:
+    pair, known = pool.pair, pool.witnessed
+    if (judged, other) not in known:
+        known[judged, other] = witnesses(pair.surfaces, judged.contacts, other.contacts)
+    against, backing = known[judged, other]
     converged = min(judged.care, other.care) >= Care.CONVERGED
     distance = gap(judged, other) * pair.target.frame.scale
     return Rival(other.fit, against, backing, converged, distance)
@@ -40,7 +44,7 @@ def rivals(pool: Pool, judged: Candidate, least: float = -np.inf) -> list[Candid
 def contenders(pool: Pool, judged: Candidate) -> list[Candidate]:
     pair, least = pool.pair, REMOTE * judged.fit.score
     others = [c for c in rivals(pool, judged, 0) if c.fit.score >= least or is_faultless(c.fit)]
-    return [each for each in others if contends(judged.fit, beside(pair, judged, each), pair.dim)]
+    return [each for each in others if contends(judged.fit, beside(pool, judged, each), pair.dim)]
 
 
 def leader(pool: Pool, among: Sequence[Candidate] = ()) -> Candidate:
@@ -51,7 +55,7 @@ def leader(pool: Pool, among: Sequence[Candidate] = ()) -> Candidate:
         least = REMOTE * best.fit.score
         others = (each for each in among if each.fit.score >= least and distinct(pair, each, best))
         # A close fit may take the lead from a rough one, which is then looked at in its turn.
-        stood = [(replace(beside(pair, best, c), converged=c.care > 0), c) for c in others]
+        stood = [(replace(beside(pool, best, c), converged=c.care > 0), c) for c in others]
         if not (winners := [each for each in stood if overrules(best.fit, each[0], pair.dim)]):
             break
         best = max(winners, key=lambda each: each[0].backing.facets - each[0].against.facets)[1]
@@ -66,8 +70,8 @@ def evidence_for(pool: Pool, judged: Candidate) -> Evidence:
     return Evidence(
         pair.dim,
         judged.fit,
-        tuple(beside(pair, judged, each) for each in rivals(pool, judged, 0)),
-        None if mirror is None else beside(pair, judged, mirror),
+        tuple(beside(pool, judged, each) for each in rivals(pool, judged, 0)),
+        None if mirror is None else beside(pool, judged, mirror),
         challenged=was_challenged(pool, judged),
     )
 

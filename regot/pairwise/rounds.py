@@ -20,7 +20,6 @@ log = logging.getLogger("regot")
 
 
 SURE = 1.6  # The confidence that ends the search early: few trials flatter a leader.
-HOPELESS = 0.7  # With less, a leader is not worth challenging before the last round.
 
 ROUNDS: dict[int, tuple[tuple[Proposer, ...], ...]] = {  # By dimension.
     2: (
@@ -43,7 +42,8 @@ def search(pool: Pool) -> Pool:
         log.info("Searching for the pose, round %d", number)
         pool = played(pool, proposers, Brief())
         evidence = evidence_for(pool, first := leader(pool))
-        promising = confidence(evidence) >= HOPELESS or is_solid(first.fit, pool.pair.dim)
+        # A challenge seldom raises a poor leader, and the next round may well replace it.
+        promising = confidence(evidence) >= SURE or is_solid(first.fit, pool.pair.dim)
         if promising or number == len(rounds):
             pool = challenged(pool)
             if decide(evidence_for(pool, leader(pool))).verdict == Verdict.AMBIGUOUS:

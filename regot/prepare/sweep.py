@@ -4,18 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regot.compute.jit import inline, kernel, read_only
 from regot.prepare.sight import FREE, OUTSIDE
 
 BEAMS = 30, 20_000  # Fewer or more points are not one sweep.
 GUESSES, PAIRS = 48, 8
+SLOTS = 4096  # Directions, each under an eighth of a degree wide.
 EVEN = 0.2  # An angular step within this share of the usual one is even.
 MOSTLY = 0.7  # The share of even steps in a sweep; the rest are missing returns.
 
 
 class Sweep(NamedTuple):
     sensor: np.ndarray
-    bearings: np.ndarray  # Rising, and wrapped around at both ends.
-    free: np.ndarray  # The range that is empty between each bearing and the next.
+    free: np.ndarray  # The range that is empty in each of `SLOTS` directions.
     noise: float  # The deviation of a range.
 
     def facing(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
@@ -24,10 +25,33 @@ class Sweep(NamedTuple):
         return np.where(away, -normals, normals)
 
     def view(self, points: np.ndarray, margin: float) -> np.ndarray:
-        x, y = (points - self.sensor).T
-        sector = np.searchsorted(self.bearings, np.arctan2(y, x)) - 1
-        free = 1.03 * np.hypot(x, y) + margin < self.free[sector]
-        return np.where(free, FREE, OUTSIDE).astype(np.int8)
+        views = np.empty(len(points), np.int8)
+        _look(read_only(points), margin, self.sensor, self.free, views)
+        return views
+
+
+@inline
+def _slot(x: float, y: float) -> int:
+    """It rises with the bearing, nearly evenly, and needs no arctangent."""
+    turn = y / (abs(x) + abs(y) + 1e-30)
+    return min(int((turn + 1 if x >= 0 else 3 - turn) * (SLOTS / 4)), SLOTS - 1)
+
+
+@kernel
+def _look(
+    points: np.ndarray, margin: float, sensor: np.ndarray, free: np.ndarray, views: np.ndarray
+) -> None:
+    for i in range(len(points)):
+        x, y = points[i, 0] - sensor[0], points[i, 1] - sensor[1]
+        reach = 1.03 * np.sqrt(x * x + y * y) + margin
+        views[i] = FREE if reach < np.inf and reach < free[_slot(x, y)] else OUTSIDE
+
+
+def _slot_bearings() -> np.ndarray:
+    """Of the middle of each slot."""
+    quarters = (np.arange(SLOTS) + 0.5) * (4 / SLOTS)
+    y = np.where(quarters < 2, quarters - 1, 3 - quarters)
+    return np.arctan2(y, np.where(quarters < 2, 1, -1) * (1 - np.abs(y)))
 
 
 def sweep_of(points: np.ndarray) -> Sweep | None:
@@ -56,8 +80,9 @@ def sweep_of(points: np.ndarray) -> Sweep | None:
         axis=1
     )  # Grazing beams blur edges.
     free = np.where(np.diff(bearings) < 2.5 * steps[best], free, 0)
+    free = free[np.searchsorted(bearings, _slot_bearings()) - 1]
     # A second difference has √6 times the noise, and the median of its size is 0.674 of that.
-    return Sweep(guesses[best], bearings, free, float(np.median(np.abs(np.diff(ranges, 2)))) / 1.65)
+    return Sweep(guesses[best], free, float(np.median(np.abs(np.diff(ranges, 2)))) / 1.65)
 
 
 def _unevenness(points: np.ndarray, sensors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
