@@ -17,6 +17,7 @@ FLOOR = Solid(BOX, [0, 0, -1], [300, 300, 1])
 STATION = replace(KINDS["room"], azimuth=180, elevation=(-45, 50), reach=22)
 VEHICLE = KINDS["street"]
 CAMERA = replace(KINDS["object"], azimuth=14, elevation=(-14, 14), noise=0.0001)
+DEPTH = replace(STATION, azimuth=35, elevation=(-28, 28))
 LASER = replace(KINDS["floorplan"], azimuth=180, reach=15)
 
 
@@ -159,6 +160,33 @@ def cells(rng: Rng) -> Setting:
     return Setting(solids, solids, _levelled(rng, [0, -0.4], [rng.uniform(1, 4), -0.4]))
 
 
+def _rearranged(rng: Rng, room: Solid, sizes: np.ndarray) -> tuple[list[Solid], list[Solid]]:
+    """A bare room, each of whose boxes is pushed and turned between the scans."""
+    dim, before, after = sizes.shape[1], [room], [room]
+    for size in sizes:
+        spot, turn = rng.uniform([1.2, -2], [3.2, 2]), rng.uniform(0, np.pi)
+        before += [Solid(BOX, [*spot, *size[2:]], size, turn)]
+        pushed = spot + rng.normal(0, 0.4, 2)
+        after += [Solid(BOX, [*pushed, *size[2:dim]], size, turn + rng.normal(0, 0.4))]
+    return before, after
+
+
+def moved_boxes(rng: Rng) -> Setting:
+    """In 2-D, two views that share little but the boxes, which have moved."""
+    room = Solid(BOX, [0, 0], rng.uniform([4, 3], [6, 4.5]))
+    solids = _rearranged(rng, room, rng.uniform(0.2, 0.5, (rng.integers(1, 4), 2)))
+    turns = rng.uniform(0.2, 0.9) * np.array([-1, 1])
+    return Setting(*solids, [pose(rotation(t, dim=2), rng.normal(0, 0.4, 2)) for t in turns])
+
+
+def moved_furniture(rng: Rng) -> Setting:
+    """The same for a depth camera."""
+    room = Solid(BOX, [0, 0, 1.4], [*rng.uniform([4, 3], [5, 4]), 1.4])
+    solids = _rearranged(rng, room, rng.uniform(0.25, 0.6, (rng.integers(2, 5), 3)))
+    turns = [rotation(yaw, 0.3) for yaw in rng.uniform(0.1, 0.4) * np.array([-1, 1])]
+    return Setting(*solids, [pose(turn, rng.normal([-1, 0, 1.6], 0.3)) for turn in turns])
+
+
 def viaduct(rng: Rng) -> Setting:
     """Piers under a deck, with a few boulders."""
     span, solids = rng.uniform(6, 10), [FLOOR, Solid(BOX, [0, 0, 7], [200, 3, 0.5])]
@@ -210,6 +238,42 @@ def pillars(rng: Rng) -> Setting:
     return Setting(solids, solids, _levelled(rng, [0, 0], [rng.uniform(2, 6), 0]))
 
 
+def railway(rng: Rng) -> Setting:
+    """Rails, sleepers and masts at even steps, and a few boxes beside the line."""
+    solids = [FLOOR, *(Solid(BOX, [0, y, 0.2], [200, 0.04, 0.1]) for y in (-0.72, 0.72))]
+    solids += [Solid(BOX, [x, 0, 0.05], [0.13, 1.3, 0.08]) for x in np.arange(-15, 22, 0.6)]
+    solids += [Solid(BOX, [x, 3, 3], [0.15, 0.15, 3]) for x in np.arange(-27, 37, 9.0)]
+    solids += _parcels(rng, 3, [-5, -4, 0.3], [12, -2.5, 0.5])
+    return Setting(solids, solids, _levelled(rng, [0, 0, 1.6], [rng.uniform(2, 7), 0.3, 1.6]))
+
+
+def containers(rng: Rng) -> Setting:
+    """Rows of like containers, stacked one or two high."""
+    solids = [FLOOR]
+    for x in np.arange(-26, 33, 6.5):
+        for y in (-7, -4, 4, 7):
+            high = 1.3 * rng.integers(1, 3)
+            solids += [Solid(BOX, [x, y, high], [3, 1.2, high])]
+    return Setting(solids, solids, _levelled(rng, [0, 0, 1.8], [rng.uniform(3, 10), 0.5, 1.8]))
+
+
+def turntable(rng: Rng) -> Setting:
+    """A part turns on a table, among a few things that stand still."""
+    table = [Solid(BOX, [0, 0, -0.01], [0.3, 0.3, 0.01])]
+    for angle in rng.uniform(0, 2 * np.pi, 4):
+        table += [Solid(BOX, [0.09 * np.cos(angle), 0.09 * np.sin(angle), 0], [0.012] * 3, angle)]
+    spots, sizes = rng.uniform(-0.03, 0.03, (5, 2)), rng.uniform(0.01, 0.035, (5, 3))
+
+    def turned(angle: float) -> list[Solid]:
+        places = spots @ rotation(angle, dim=2).T
+        parts = zip(places, sizes, [BOX, BALL, BOX, BALL, BOX], strict=True)
+        return table + [Solid(form, [*place, 0.02], size, angle) for place, size, form in parts]
+
+    first = _views(rng)[0]
+    second = pose(first[:3, :3], first[:3, 3] + rng.normal(0, 0.01, 3))
+    return Setting(turned(0), turned(rng.uniform(0.4, 1)), [first, second])
+
+
 DECEPTIVE: dict[str, tuple[Callable[[Rng], Setting], Kind, int]] = {  # With the points of a scan.
     "tunnel": (tunnel, STATION, 40_000),
     "bare tunnel": (bare_tunnel, STATION, 40_000),
@@ -222,14 +286,19 @@ DECEPTIVE: dict[str, tuple[Callable[[Rng], Setting], Kind, int]] = {  # With the
     "gear with two studs": (gear_with_two_studs, CAMERA, 25_000),
     "overtaken": (overtaken, VEHICLE, 40_000),
     "cells": (cells, LASER, 720),
+    "conveyor": (conveyor, CAMERA, 25_000),
+    "moved boxes": (moved_boxes, replace(LASER, azimuth=70), 280),
+    "moved furniture": (moved_furniture, DEPTH, 30_000),
     "viaduct": (viaduct, STATION, 40_000),
     "tanks": (tanks, STATION, 40_000),
     "square plate": (square_plate, CAMERA, 25_000),
-    "conveyor": (conveyor, CAMERA, 25_000),
     "pillars": (pillars, LASER, 360),
+    "railway": (railway, STATION, 40_000),
+    "containers": (containers, STATION, 40_000),
+    "turntable": (turntable, CAMERA, 25_000),
 }
 # No rule or threshold was made on these. Keep it so, or move a kind out and add a new one.
-HELD_OUT = "viaduct", "tanks", "square plate", "conveyor", "pillars"
+HELD_OUT = "viaduct", "tanks", "square plate", "pillars", "railway", "containers", "turntable"
 
 
 def deceptive_pair(seed: int, kind: str) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:

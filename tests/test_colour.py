@@ -5,9 +5,11 @@ import sys
 
 import numpy as np
 import pytest
+import simulate
+from deceptive import DEPTH, FLOOR
 from scipy.stats import special_ortho_group
 from simulate import scan_pair
-from textures import mottled, painted_pair, plain, striped, tiled
+from textures import mottled, painted, painted_pair, plain, striped, tiled
 
 import regot
 from regot.geometry.poses import compose, invert, move
@@ -84,6 +86,17 @@ def test_what_tells_no_pose_changes_nothing(paint):
     result, bare = regot.align(source, target), regot.align(source, target, colour=False)
     assert result.verdict == bare.verdict != "ok"
     assert (result.transform == bare.transform).all()
+
+
+@pytest.mark.parametrize("pitch", [1.0, 1.5])
+def test_dirt_on_the_lens_confirms_nothing_once_the_scans_have_been_moved(pitch):
+    rng, floor, scans = np.random.default_rng(0), simulate.Scene("floor", [FLOOR]), []
+    for x in (0.5, 0):
+        station = compose(simulate.rotation(x, pitch), np.array([x, 0, 1.5]))
+        points = simulate.scan(floor, station, 20_000, 0.002, rng, DEPTH)
+        away = compose(special_ortho_group.rvs(3, random_state=rng), rng.normal(0, 3, 3))
+        scans.append(painted(points, station, plain, rng, mottled(3, 0.1)).transformed(away))
+    assert regot.align(*scans).verdict == "degenerate"
 
 
 def test_a_pose_that_shape_confirms_is_kept_to_the_bit():

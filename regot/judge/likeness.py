@@ -4,16 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from regot.geometry.distances import spacings
 from regot.geometry.kdtree import nearest
-from regot.geometry.poses import move
+from regot.geometry.poses import invert, move
 from regot.geometry.texture import Texture
 from regot.geometry.voxels import thin
+from regot.judge.contact import BORDER
+from regot.judge.copies import same_points
 from regot.judge.evidence import Likeness
+from regot.prepare.pair import ScanPair
 
 OVER, ACROSS = 1.5, 1.0  # In cells: how near a point must be to the other scan, and to its plane.
 BLOCK = 5.0  # In cells. Contrast this far apart is independent, so each block is one test.
 GRAZING, FARTHEST = 0.02, 100.0  # The flattest sine, and the most radii, from which a sensor sees.
 SAME_VIEW = 2.0  # In cells. Contrast that lies farther apart would no longer match.
+ONE_OUTLINE, ONE_DENSITY = 0.985, 0.6  # The share of each scan that is paired; a correlation.
+RASTER = 1.4  # Between the quartiles of the spacing. Random points have 1.8 or more.
 
 
 def likeness(source: Texture, target: Texture, pose: np.ndarray, loose: np.ndarray) -> Likeness:
@@ -64,6 +70,31 @@ def moves_with_sensor(
         return False  # No sensor stood there: the file has some other origin.
     own *= (heights / (own_heights + 1e-30))[:, None]  # Where that ray meets the target's surface.
     return bool(np.median(np.linalg.norm(own - theirs, axis=1)) < SAME_VIEW * target.cell)
+
+
+def sampled_alike(pair: ScanPair, pose: np.ndarray) -> bool:
+    """Whether `pose` gives the scans one outline and one sampling, as if their sensors coincided.
+
+    It needs no sensor's frame, so it also holds for scans that have been moved. Copies, and
+    points that were drawn evenly at random, show no sensor.
+    """
+    source, target = pair.judged
+    reach = OVER * target.voxel
+    rows, gaps = nearest(source.points, pose, target.cloud, reach)
+    back = nearest(target.points, invert(pose), source.cloud, reach)[1]
+    over, under = (np.linalg.norm(each, axis=1) < reach for each in (gaps, back))
+    inner = over & (source.patches.lopsided < BORDER) & (target.patches.lopsided[rows] < BORDER)
+    if min(over.mean(), under.mean()) < ONE_OUTLINE or not inner.any():
+        return False
+    if same_points(pair.source, pair.target, pose):
+        return False
+    low, _, high = spacings(pair.target.cloud)
+    if high < RASTER * low:
+        return True
+    points, counts = source.points[inner], (source.counts[inner], target.counts[rows[inner]])
+    blocks = (thin(points, 2 * BLOCK * target.voxel, np.log(each)) for each in counts)
+    own, theirs = (np.asarray(each.weights) for each in blocks)
+    return _correlation(own - own.mean(), theirs - theirs.mean()) > ONE_DENSITY
 
 
 def _correlation(a: np.ndarray, b: np.ndarray) -> float:

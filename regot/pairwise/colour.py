@@ -14,7 +14,7 @@ from regot.geometry.colour import shared_brightness
 from regot.geometry.poses import invert
 from regot.geometry.texture import Texture
 from regot.judge.evidence import Likeness, Pattern
-from regot.judge.likeness import likeness, moves_with_sensor
+from regot.judge.likeness import likeness, moves_with_sensor, sampled_alike
 from regot.judge.rules import is_match, is_telling
 from regot.measure.precision import Precision, precision_of
 from regot.pairwise.candidates import Candidate, Pool, trial
@@ -111,7 +111,7 @@ class _Search:
             likeness(*self.textures, pose, loose),
             tuple(each.likeness for each in others),
             searched=flat or not loose.shape[1] or (bool(lists) and loose.shape[1] in MOST_SLIDES),
-            with_sensor=moves_with_sensor(*self.textures, pose, _sensors(pair.source, pair.target)),
+            with_sensor=self._is_with_sensor(pose),
         )
         log.debug("%s", pattern)
         if not is_telling(pattern):
@@ -121,6 +121,10 @@ class _Search:
         biased = BIAS * pair.voxel * pair.motion.holding(pose, loose)
         precision = precision_of(equations, motions, biased, pair.target.frame)
         return Coloured(candidate, pattern, [each.pose for each in others], precision)
+
+    def _is_with_sensor(self, pose: np.ndarray) -> bool:
+        sensors = _sensors(self.pair.source, self.pair.target)
+        return moves_with_sensor(*self.textures, pose, sensors) or sampled_alike(self.pair, pose)
 
     def _allows(self, pose: np.ndarray, step: float) -> bool:
         """Whether the motion allows a turn within `step` of that of `pose`."""

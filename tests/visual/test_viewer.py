@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 from PIL import ImageGrab
 
+import regot
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs X11")
 
 
@@ -94,6 +96,19 @@ def test_the_keys_show_before_after_residuals_and_each_iteration(open_window, da
     window.press("q")
     assert window.process.communicate(timeout=60)[0].startswith("ok ")
     assert window.process.returncode == 0
+
+
+def test_a_key_shows_the_clouds_in_their_own_colours(open_window, data, tmp_path):
+    for name in ("object_a.ply", "object_b.ply"):
+        points = regot.read(data / name).points
+        levels = {"red": 20, "green": 200, "blue": 20}
+        fields = {key: np.full(len(points), level, np.uint8) for key, level in levels.items()}
+        regot.write(tmp_path / name, regot.Cloud(points, fields=fields))
+    window = open_window("align", tmp_path / "object_a.ply", tmp_path / "object_b.ply", "--view")
+    plain = window.wait_until(lambda pixels: orange(pixels) > 500)
+    own = window.change("o", plain)
+    assert green(own) > 500 and orange(own) < 50
+    window.return_to("o", plain)
 
 
 def test_ctrl_c_closes_the_window(open_window, data):
