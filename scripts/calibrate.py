@@ -28,6 +28,7 @@ from regot.io import read_transform
 
 POINTS = {"room": 20_000, "street": 30_000, "object": 15_000, "floorplan": 360}
 TOLERANCE = 0.03  # Of the source's RMS radius, where a pair states none.
+LOOSE_TRUTH = 1.5  # In tolerances. Some published poses lie 0.8 from the best fit of their scans.
 FEWEST_POINTS = 60
 
 
@@ -138,13 +139,13 @@ def trials(pairs: list[Pair], rng: np.random.Generator) -> Iterator[tuple[str, P
         yield label, moved(pair, anywhere(pair.source, rng))
 
 
-def outcome(pair: Pair, seed: int) -> tuple[bool, bool]:
-    """Whether the pose is right, and whether it is called ok."""
+def outcome(pair: Pair, seed: int) -> tuple[float, bool]:
+    """The pose's error, in tolerances, and whether it is called ok."""
     result = regot.align(pair.source, pair.target, seed=seed, **pair.options)
     if pair.truth is None:
-        return False, result.verdict == "ok"
+        return np.inf, result.verdict == "ok"
     gaps = move(pair.source, result.transform) - move(pair.source, pair.truth)
-    return bool((gaps**2).sum(axis=1).mean() <= pair.tolerance**2), result.verdict == "ok"
+    return float(np.sqrt((gaps**2).sum(axis=1).mean()) / pair.tolerance), result.verdict == "ok"
 
 
 def main() -> int:
@@ -161,17 +162,18 @@ def main() -> int:
     counts: dict[tuple[str, str], Counter] = defaultdict(Counter)
     with ProcessPoolExecutor(initializer=regot.set_threads, initargs=(1,)) as pool:
         results = pool.map(outcome, [job[2] for job in jobs], rng.integers(10**6, size=len(jobs)))
-        for (data, kind, pair), result in zip(jobs, results, strict=True):
-            counts[data, kind][result] += 1
-            if result == (False, True):
-                print(f"Wrong and ok: {pair.scene}, {kind}", file=sys.stderr)
+        for (data, kind, pair), (error, ok) in zip(jobs, results, strict=True):
+            wrong = error > (LOOSE_TRUTH if data == "real" else 1)
+            right = error <= 1
+            counts[data, kind].update(count=1, right=right, ok=right and ok, wrong=wrong and ok)
+            if ok and not right:
+                print(f"ok at {error:.1f} tolerances: {pair.scene}, {kind}", file=sys.stderr)
     print("| Data | Pairs | Count | Right | Of those, `ok` | Wrong and `ok` |")
     print("|---|---|--:|--:|--:|--:|")
     for group, count in counts.items():
-        right = count[True, True] + count[True, False]
-        cells = *group, count.total(), right, count[True, True], count[False, True]
+        cells = *group, *(int(count[key]) for key in ("count", "right", "ok", "wrong"))
         print(f"| {' | '.join(map(str, cells))} |")
-    return any(count[False, True] for count in counts.values())
+    return any(count["wrong"] for count in counts.values())
 
 
 if __name__ == "__main__":

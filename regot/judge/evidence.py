@@ -65,7 +65,8 @@ class Freed(NamedTuple):
 
     fit: Fit
     held: Fit
-    gap: float  # In voxels.
+    gap: float  # In voxels,
+    drift: float  # and in radii of the source.
     turn: float  # Degrees.
     shift: float  # Of the source's centre, in the target's unit.
     scale: float

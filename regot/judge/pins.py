@@ -8,7 +8,7 @@ from regot.geometry.poses import compose
 from regot.judge.contact import Contact
 from regot.judge.evidence import Rival
 from regot.judge.overlap import Overlap, contacts_of, overlap_of
-from regot.judge.rules import refutes, weak_count
+from regot.judge.rules import SEATED, refutes, weak_count
 from regot.judge.witnesses import witnesses
 from regot.prepare.pair import ScanPair
 
@@ -30,7 +30,7 @@ def with_pins(
         pushed = contacts_of(pair, _exponential(twist, pair.dim) @ pose, count)
         return refutes(fit, Rival(fit, *witnesses(pair.surfaces, contacts, pushed)), pair.dim)
 
-    while weak := weak_count(fit):
+    while (weak := weak_count(fit)) and fit.agreement >= SEATED:
         twist = PUSH * pair.voxel * overlap.motions[:, weak - 1]
         if not (is_refuted(twist) and is_refuted(-twist)):
             break

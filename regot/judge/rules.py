@@ -1,7 +1,6 @@
 """The verdict, as a pure function of the evidence. Every threshold that decides one is here."""
 
 from enum import Enum
-from math import log
 
 from regot.judge.evidence import Evidence, Fit, Freed, Likeness, Pattern, Rival, Witnesses
 from regot.judge.verdict import Verdict
@@ -51,7 +50,8 @@ ON_SURFACE = 5.0  # Times the source's noise.
 FREED_GAP = 0.25  # In voxels: a freed motion must move the source this far,
 FREED_GAIN, FREED_RESIDUAL = 1.2, 0.7  # and multiply its score, or its residual, by this.
 FREED_FACETS, FREED_VOXELS = 0.5, 200  # A gain in fewer facets, or on fewer voxels, is luck.
-# Between these, a scale is the scanner's own error, unless the residual shows otherwise.
+FAR_GAIN = 1.1  # Of both score and voxels: enough where it moves the source by `MISS_RADII`.
+# Between these, a scale is the scanner's own error, unless something else shows it.
 RIGID, SCANNER_SCALE = 1e-6, 0.045
 OTHER_UNIT = 8.0, 200.0  # The ratio of sizes that suggests one; and at which a speck fits anywhere.
 # How far such a pose may be from the best fit: this much of a voxel; or this many median residuals,
@@ -136,7 +136,7 @@ def _of_surfaces(evidence: Evidence) -> Finding:
     tied, stands_out = contender(evidence), confidence(evidence) >= 1
     if _is_mirrored(evidence):
         return Finding.MIRRORED
-    if tied and (stands_out or is_solid(fit, dim)):
+    if tied and (stands_out or is_solid(fit, dim) or _is_lesser_body(fit, tied, dim)):
         both = min(each.facets + each.missed for each in (tied.against, tied.backing)) >= OWN_BODY
         return Finding.TWO_BODIES if both else Finding.TIED
     if tied or not stands_out or not evidence.challenged:
@@ -146,6 +146,13 @@ def _of_surfaces(evidence: Evidence) -> Finding:
         return Finding.LOOSE
     close = any(_is_comparable(fit, rival, dim) for rival in evidence.rivals)
     return Finding.TOLD_APART if close else Finding.FITS
+
+
+def _is_lesser_body(fit: Fit, rival: Rival, dim: int) -> bool:
+    """Whether the pose fits much of the scans, and what contradicts it fits the rival."""
+    share, clean, _ = FAULTLESS
+    explained = rival.backing.facets >= fit.contradicted - OWN_BODY
+    return fit.share >= share and fit.clean >= clean and explained and is_solid(rival.fit, dim)
 
 
 def _of_pattern(evidence: Evidence, pattern: Pattern) -> Finding:
@@ -267,8 +274,13 @@ def is_faultless(fit: Fit) -> bool:
     return sound and fit.share >= share
 
 
+def _is_second_body(fit: Fit, rival: Rival, covering: float) -> bool:
+    """Two bodies contradict each other's poses, so the lesser may score nothing."""
+    return rival.backing.facets >= OWN_BODY and rival.fit.voxels >= covering * fit.voxels
+
+
 def _is_comparable(fit: Fit, rival: Rival, dim: int) -> bool:
-    if is_faultless(rival.fit):
+    if _is_second_body(fit, rival, COVERING) or is_faultless(rival.fit):
         return True
     if not _is_sizeable(rival.fit, fit, dim):
         return False
@@ -298,7 +310,9 @@ def contends(fit: Fit, rival: Rival, dim: int) -> bool:
         and rival.against.certain < min(LEAST_WITNESSED, rival.against.facets / 2)
         and not _is_tighter(fit, rival)
     )
-    return _is_comparable(fit, rival, dim) and (fickle or unproved or not refutes(fit, rival, dim))
+    # What moves may have more detail than what stands still, but seldom more surface.
+    stands = fickle or unproved or _is_second_body(fit, rival, 1)
+    return _is_comparable(fit, rival, dim) and (stands or not refutes(fit, rival, dim))
 
 
 def contender(evidence: Evidence) -> Rival | None:
@@ -345,14 +359,18 @@ def free_count(fit: Fit, dim: int) -> int:
     """How many motions are free, where the surfaces do lie on each other."""
     in_part = fit.share >= IN_PART[dim] and fit.clean >= CLEAN
     noisily = fit.close >= NEARLY and fit.clean >= NOISY
-    return weak_count(fit) if in_part or noisily else 0
+    # From opposite sides, a part's edges clash although nothing contradicts the pose.
+    spotless = is_faultless(fit) and fit.contradicted <= SPOTLESS[1] * fit.facets
+    return weak_count(fit) if in_part or noisily or spotless else 0
 
 
 def gains(freed: Freed) -> bool:
     """Whether freeing the motions that are held fits clearly better."""
     free, held = freed.fit, freed.held
-    more = free.score > max(FREED_GAIN * held.score, held.score + FREED_FACETS)
-    more &= not RIGID < abs(log(freed.scale)) < SCANNER_SCALE
+    more = free.score > FREED_GAIN * held.score and not RIGID < abs(freed.scale - 1) < SCANNER_SCALE
+    wider = free.score > FAR_GAIN * held.score and free.voxels > FAR_GAIN * held.voxels
+    more |= wider and freed.drift > MISS_RADII
+    more &= free.score > held.score + FREED_FACETS
     measured = free.voxels >= max(MOSTLY * held.voxels, FREED_VOXELS)
     tighter = measured and free.residual < FREED_RESIDUAL * held.residual
     return freed.gap > FREED_GAP and (more or tighter)

@@ -140,7 +140,8 @@ def _compared(pair: ScanPair, free: Candidate, held: Candidate) -> Freed:
     cosine = (np.trace(step[:-1, :-1]) / scale_of(step) - (pair.dim - 2)) / 2
     turn = math.degrees(math.acos(min(max(cosine, -1), 1)))
     shift = float(np.linalg.norm(move(centre, step) - centre)) * pair.target.frame.scale
-    return Freed(free.fit, held.fit, gap(free, held) / pair.voxel, turn, shift, scale_of(step))
+    gaps = gap(free, held) / pair.voxel, gap(free, held) / pair.radius
+    return Freed(free.fit, held.fit, *gaps, turn, shift, scale_of(step))
 
 
 def _off_surface(pair: ScanPair, pose: np.ndarray) -> float:

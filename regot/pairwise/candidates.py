@@ -158,7 +158,9 @@ class Pool:
         places = self.pair.places(poses)
         places = np.concatenate([np.array(known).reshape(-1, places.shape[1]), places])
         kept = np.arange(len(known) + count)
-        return (kept[len(known) : _keep_apart(places, apart, kept, len(known))] - len(known)).tolist()
+        return (
+            kept[len(known) : _keep_apart(places, apart, kept, len(known))] - len(known)
+        ).tolist()
 
 
 @kernel

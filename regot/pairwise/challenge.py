@@ -9,6 +9,7 @@ from regot.pairwise.rank import contenders, leader, rivals, was_challenged
 from regot.pairwise.settle import converge
 from regot.propose.base import Brief, Leader
 from regot.propose.repeats import ByRepeats
+from regot.propose.votes import ByLeftovers
 
 MOST_LEADERS = 5  # That are challenged in one go. Each is about a bay nearer the truth.
 MOST_LOOKS = 30
@@ -49,8 +50,9 @@ def with_rivals(pool: Pool, first: Candidate) -> Pool:
             telling = witness_rows(pool.pair.surfaces[0], first.contacts[0], twins[0].contacts[0])
         twin = twins[0].pose if twins else None
         brief = Brief(leader=Leader(first.pose, first.contacts, first.overlap, twin, telling))
-        for proposal in ByRepeats().propose(pool.pair, brief):
-            pool = pool.with_proposal(proposal)
+        for proposer in (ByRepeats(),) if again else (ByRepeats(), ByLeftovers()):
+            for proposal in proposer.propose(pool.pair, brief):
+                pool = pool.with_proposal(proposal)
     return pool
 
 

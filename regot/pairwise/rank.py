@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from regot.judge.evidence import Evidence, Rival
-from regot.judge.rules import REMOTE, contends, is_faultless, overrules
+from regot.judge.rules import COVERING, REMOTE, contends, overrules
 from regot.judge.witnesses import witnesses
 from regot.pairwise.candidates import Candidate, Care, Pool
 from regot.prepare.pair import ScanPair
@@ -42,9 +42,14 @@ def rivals(pool: Pool, judged: Candidate, least: float = -np.inf) -> list[Candid
 
 
 def contenders(pool: Pool, judged: Candidate) -> list[Candidate]:
-    pair, least = pool.pair, REMOTE * judged.fit.score
-    others = [c for c in rivals(pool, judged, 0) if c.fit.score >= least or is_faultless(c.fit)]
-    return [each for each in others if contends(judged.fit, beside(pool, judged, each), pair.dim)]
+    others, dim = _notable(pool, judged), pool.pair.dim
+    return [each for each in others if contends(judged.fit, beside(pool, judged, each), dim)]
+
+
+def _notable(pool: Pool, judged: Candidate) -> list[Candidate]:
+    """The rivals that could have a say: they score, or cover about as much, as a second body."""
+    most = COVERING * judged.fit.voxels
+    return [c for c in rivals(pool, judged) if c.fit.score >= 0 or c.fit.voxels >= most]
 
 
 def leader(pool: Pool, among: Sequence[Candidate] = ()) -> Candidate:
@@ -70,7 +75,7 @@ def evidence_for(pool: Pool, judged: Candidate) -> Evidence:
     return Evidence(
         pair.dim,
         judged.fit,
-        tuple(beside(pool, judged, each) for each in rivals(pool, judged, 0)),
+        tuple(beside(pool, judged, each) for each in _notable(pool, judged)),
         None if mirror is None else beside(pool, judged, mirror),
         challenged=was_challenged(pool, judged),
     )

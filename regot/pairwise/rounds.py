@@ -10,7 +10,7 @@ from regot.judge.rules import AGREEING, TOUCHING, confidence, decide, is_solid
 from regot.judge.verdict import Verdict
 from regot.pairwise.candidates import Pool
 from regot.pairwise.challenge import challenged, widened
-from regot.pairwise.rank import evidence_for, leader
+from regot.pairwise.rank import distinct, evidence_for, leader
 from regot.prepare.level import OCTAVE
 from regot.propose.base import Brief, Proposer
 from regot.propose.features import COARSE_FEATURES, FINE_FEATURES, MEDIUM_FEATURES
@@ -20,6 +20,7 @@ log = logging.getLogger("regot")
 
 
 SURE = 1.6  # The confidence that ends the search early: few trials flatter a leader.
+STANDING = 0.7  # That which ends it once a leader has outlasted a further round.
 
 ROUNDS: dict[int, tuple[tuple[Proposer, ...], ...]] = {  # By dimension.
     2: (
@@ -37,14 +38,16 @@ ROUNDS: dict[int, tuple[tuple[Proposer, ...], ...]] = {  # By dimension.
 
 def search(pool: Pool) -> Pool:
     """Spend more only while the answer is in doubt."""
-    rounds = ROUNDS[pool.pair.dim]
+    rounds, earlier = ROUNDS[pool.pair.dim], None
     for number, proposers in enumerate(rounds, 1):
         log.info("Searching for the pose, round %d", number)
         pool = played(pool, proposers, Brief())
         evidence = evidence_for(pool, first := leader(pool))
+        stays = earlier is not None and not distinct(pool.pair, earlier, first)
+        last = number == len(rounds) or (stays and confidence(evidence) >= STANDING)
         # A challenge seldom raises a poor leader, and the next round may well replace it.
         promising = confidence(evidence) >= SURE or is_solid(first.fit, pool.pair.dim)
-        if promising or number == len(rounds):
+        if promising or last:
             pool = challenged(pool)
             if decide(evidence_for(pool, leader(pool))).verdict == Verdict.AMBIGUOUS:
                 pool = widened(pool)
@@ -54,6 +57,9 @@ def search(pool: Pool) -> Pool:
             break
         if number > 1 and verdict != Verdict.FAILED and _is_plain(evidence):
             break
+        if last and verdict != Verdict.AMBIGUOUS and not distinct(pool.pair, leader(pool), first):
+            break
+        earlier = leader(pool)
     return pool
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regot.compute.jit import inline, kernel, read_only
+from regot.geometry.kdtree import place, rows_of
 from regot.prepare.sight import FREE, OUTSIDE
 
 BEAMS = 30, 20_000  # Fewer or more points are not one sweep.
@@ -29,12 +30,19 @@ class Sweep(NamedTuple):
         _look(read_only(points), margin, self.sensor, self.free, views)
         return views
 
+    def free_shares(self, points: np.ndarray, poses: np.ndarray, margin: float) -> np.ndarray:
+        """Under each of a stack of poses, the share of the points that lie in free space."""
+        shares = np.empty(len(poses))
+        _look_under(read_only(points), poses, margin, self.sensor, self.free, shares)
+        return shares
+
 
 @inline
-def _slot(x: float, y: float) -> int:
-    """It rises with the bearing, nearly evenly, and needs no arctangent."""
-    turn = y / (abs(x) + abs(y) + 1e-30)
-    return min(int((turn + 1 if x >= 0 else 3 - turn) * (SLOTS / 4)), SLOTS - 1)
+def _is_free(x: float, y: float, margin: float, sensor: np.ndarray, free: np.ndarray) -> bool:
+    x, y = x - sensor[0], y - sensor[1]
+    turn = y / (abs(x) + abs(y) + 1e-30)  # It follows the bearing, and needs no arctangent.
+    slot = int((turn + 1 if x >= 0 else 3 - turn) * (SLOTS / 4)) & (SLOTS - 1)
+    return 1.03 * np.sqrt(x * x + y * y) + margin < free[slot]
 
 
 @kernel
@@ -42,9 +50,24 @@ def _look(
     points: np.ndarray, margin: float, sensor: np.ndarray, free: np.ndarray, views: np.ndarray
 ) -> None:
     for i in range(len(points)):
-        x, y = points[i, 0] - sensor[0], points[i, 1] - sensor[1]
-        reach = 1.03 * np.sqrt(x * x + y * y) + margin
-        views[i] = FREE if reach < np.inf and reach < free[_slot(x, y)] else OUTSIDE
+        views[i] = FREE if _is_free(points[i, 0], points[i, 1], margin, sensor, free) else OUTSIDE
+
+
+@kernel
+def _look_under(
+    points: np.ndarray,
+    poses: np.ndarray,
+    margin: float,
+    sensor: np.ndarray,
+    free: np.ndarray,
+    shares: np.ndarray,
+) -> None:
+    for k in range(len(poses)):
+        pose, count = rows_of(poses[k]), 0
+        for i in range(len(points)):
+            x, y, _ = place(points, i, pose)
+            count += _is_free(x, y, margin, sensor, free)
+        shares[k] = count / len(points)
 
 
 def _slot_bearings() -> np.ndarray:

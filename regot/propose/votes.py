@@ -1,15 +1,16 @@
 """Poses in 2-D, where local shapes say too little: at each turn, points vote for the shift."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regot.compute.jit import kernel, read_only
+from regot.compute.jit import inline, kernel, read_only
 from regot.compute.threads import in_chunks
 from regot.engine.motions import Motion
+from regot.judge.contact import COINCIDES, HOVERS, INTRUDES, TOUCHES, Contact
+from regot.judge.rules import OWN_BODY
 from regot.prepare.level import Level, evenly
 from regot.prepare.pair import ScanPair
-from regot.prepare.sight import FREE
 from regot.propose.base import Brief, Proposal
 
 PEAKS = 8  # Shifts kept at each turn: a corridor offers several.
@@ -17,6 +18,7 @@ PARALLEL = 0.85  # The least cosine between the normals of two points that vote 
 PROBES = 48
 HOLLOW = 0.04  # This share in free space halves a pose's votes.
 MOST_POSES = 400
+FINELY = 1024  # Votes are compared as whole numbers, which the vector units can do.
 SIDE = 512
 WRAP = SIDE - 1  # The grid of votes wraps around, so that no extent has to be known.
 
@@ -41,8 +43,38 @@ class ByVotes:
         ]
 
 
-def voted_poses(source: Level, target: Level, motion: Motion, mirrored: bool) -> np.ndarray:
-    """Poses, the most voted first."""
+@dataclass(frozen=True)
+class ByLeftovers:
+    """Where something contradicts the leader, the leader may be the pose of what has moved."""
+
+    voters: int = 100
+    trials: int = 10
+
+    def propose(self, pair: ScanPair, brief: Brief) -> list[Proposal]:
+        assert brief.leader is not None
+        if pair.dim != 2 or brief.leader.overlap.fit.contradicted < OWN_BODY / 2:
+            return []
+        voters = [self._voters(each) for each in brief.leader.contacts]
+        if not min(map(len, voters)):
+            return []
+        source, target = (
+            replace(level.take(rows), voxel=2 * pair.voxel)
+            for level, rows in zip(pair.judged, voters, strict=True)
+        )
+        poses = voted_poses(source, target, pair.motion, False, still=False)
+        return [Proposal.of(pair, poses, self.trials, source.voxel)]
+
+    def _voters(self, contact: Contact) -> np.ndarray:
+        """What the leader leaves unexplained; and, several times, what contradicts it."""
+        rows, left = contact.sample.rows, ~contact.has(COINCIDES | TOUCHES)
+        odd = np.repeat(rows[contact.has(INTRUDES | HOVERS)], 4)
+        return np.append(evenly(rows[left], self.voters), evenly(odd, self.voters // 2))
+
+
+def voted_poses(
+    source: Level, target: Level, motion: Motion, mirrored: bool, still: bool = True
+) -> np.ndarray:
+    """Poses, the most voted first. If the scene stood `still`, free space counts against them."""
     flip = np.array([-1.0 if mirrored else 1.0, 1.0])
     x = np.hstack([source.points / source.voxel * flip, source.normals[:, :2] * flip])
     y = np.hstack([target.points / target.voxel, target.normals[:, :2]])
@@ -57,7 +89,7 @@ def voted_poses(source: Level, target: Level, motion: Motion, mirrored: bool) ->
         turns,
         32,
         read_only(x),
-        read_only(y),
+        read_only(y.T),
         weights,
         bool(source.sweep and target.sweep),
         peaks,
@@ -68,8 +100,10 @@ def voted_poses(source: Level, target: Level, motion: Motion, mirrored: bool) ->
     poses[:, 1, 0], poses[:, 1, 1] = flip[0] * np.sin(angles), np.cos(angles)
     poses[:, :2, 2], poses[:, 2, 2] = peaks[:, :, :2].reshape(-1, 2) * source.voxel, 1
     # Any long wall outvotes a short overlap, but it seldom leaves the free space clear.
-    hollow = _hollow(source, target, poses) + _hollow(target, source, np.linalg.inv(poses))
-    order = np.argsort(-votes / (1 + hollow / HOLLOW), kind="stable")
+    back = poses.mT.copy()
+    back[:, :2, 2] = -np.einsum("kji,kj->ki", poses[:, :2, :2], poses[:, :2, 2])
+    hollow = _hollow(source, target, poses) + _hollow(target, source, back)
+    order = np.argsort(-votes / (1 + still * hollow / HOLLOW), kind="stable")
     return poses[order[votes[order] > 0][:MOST_POSES]]
 
 
@@ -77,9 +111,7 @@ def _hollow(own: Level, other: Level, poses: np.ndarray) -> np.ndarray:
     """Under each pose, the share of one scan that lies in the other's free space."""
     if not other.sweep:
         return np.zeros(len(poses))
-    probes = evenly(own.points, PROBES)
-    moved = (probes @ poses[:, :2, :2].mT + poses[:, None, :2, 2]).reshape(-1, 2)
-    return (other.sweep.view(moved, 3 * own.voxel) == FREE).reshape(len(poses), -1).mean(axis=1)
+    return other.sweep.free_shares(evenly(own.points, PROBES), poses, 3 * own.voxel)
 
 
 @kernel
@@ -93,34 +125,52 @@ def _vote(
     peaks: np.ndarray,
 ) -> None:
     """Fill `peaks` with each turn's best shifts and their votes. A vote covers 2×2 cells."""
-    grid, cells = np.empty((SIDE, SIDE), np.float32), np.empty((len(x) * len(y), 2), np.int64)
-    for a in range(SIDE):
-        for b in range(SIDE):
-            grid[a, b] = 0
+    grid, size = np.zeros(SIDE * SIDE, np.float32), len(x) * y.shape[1] + 1
+    cells, sums = np.empty((2, size), np.int32), np.empty(size, np.int32)
     for turn in range(start, stop):
         cos, sin = np.cos(2 * np.pi * turn / len(peaks)), np.sin(2 * np.pi * turn / len(peaks))
-        count = 0
+        count = np.uint64(0)
         for i in range(len(x)):
             px, py = cos * x[i, 0] - sin * x[i, 1], sin * x[i, 0] + cos * x[i, 1]
             nx, ny = cos * x[i, 2] - sin * x[i, 3], sin * x[i, 2] + cos * x[i, 3]
-            for j in range(len(y)):
-                parallel = nx * y[j, 2] + ny * y[j, 3]
-                if (parallel if facing else abs(parallel)) > PARALLEL:
-                    a, b = int(np.floor(y[j, 0] - px)), int(np.floor(y[j, 1] - py))
-                    cells[count, 0], cells[count, 1] = a, b
-                    count += 1
-                    for k in range(4):
-                        grid[(a + (k & 1)) & WRAP, (b + (k >> 1)) & WRAP] += weights[i]
-        for rank in range(PEAKS):
-            best, best_a, best_b = 0.0, 0, 0
-            for vote in range(count):
-                a, b = cells[vote, 0], cells[vote, 1]
-                if grid[a & WRAP, b & WRAP] > best:
-                    best, best_a, best_b = grid[a & WRAP, b & WRAP], a, b
-            peaks[turn, rank, 0], peaks[turn, rank, 1], peaks[turn, rank, 2] = best_a, best_b, best
-            for a in range(best_a - 2, best_a + 3):
-                for b in range(best_b - 2, best_b + 3):
-                    grid[a & WRAP, b & WRAP] = 0
+            first = count
+            for j in range(np.uint64(y.shape[1])):
+                parallel = nx * y[2, j] + ny * y[3, j]
+                sums[count] = j
+                count += np.uint64((parallel if facing else abs(parallel)) > PARALLEL)
+            for vote in range(first, count):
+                k = np.uint64(sums[vote])
+                cells[0, vote], cells[1, vote] = np.floor(y[0, k] - px), np.floor(y[1, k] - py)
+                grid[_cell(cells[0, vote], cells[1, vote])] += weights[i]
         for vote in range(count):
-            for k in range(4):
-                grid[(cells[vote, 0] + (k & 1)) & WRAP, (cells[vote, 1] + (k >> 1)) & WRAP] = 0
+            a, b = cells[0, vote], cells[1, vote]
+            around = grid[_cell(a, b)] + grid[_cell(a - 1, b)]
+            around += grid[_cell(a, b - 1)] + grid[_cell(a - 1, b - 1)]
+            sums[vote] = around * FINELY
+        for vote in range(count):
+            grid[_cell(cells[0, vote], cells[1, vote])] = 0
+        _take_peaks(cells, sums, count, peaks[turn])
+
+
+@inline
+def _cell(a: int, b: int) -> np.uint64:
+    return np.uint64((a & WRAP) * SIDE + (b & WRAP))
+
+
+@inline
+def _take_peaks(cells: np.ndarray, sums: np.ndarray, count: np.uint64, peaks: np.ndarray) -> None:
+    """The fullest cells in turn, each clearing those around it."""
+    a = b = np.int32(1 << 30)
+    for rank in range(PEAKS):
+        best = np.int32(0)
+        for vote in range(count):
+            near = (abs(cells[0, vote] - a) <= 2) & (abs(cells[1, vote] - b) <= 2)
+            sums[vote] = np.int32(0) if near else sums[vote]
+            best = max(best, sums[vote])
+        if not best:
+            return
+        at = np.uint64(0)
+        while sums[at] != best:
+            at += np.uint64(1)
+        a, b = cells[0, at], cells[1, at]
+        peaks[rank, 0], peaks[rank, 1], peaks[rank, 2] = a, b, best / FINELY

@@ -31,6 +31,8 @@ WHOLE = {"share": 0.8, "share_of_larger": 0.7, "agreement": 0.95}
 GENTLE = {"facets": 1, "relief": 0.8, "tight": 0.9}
 PLANE = {"constraints": (0, 0, 0, 0.3, 0.3, 0.3), "clean": 0.99}
 PATCH, NONE = Witnesses(30, 1.0, certain=1.0), Witnesses()
+MANY = Witnesses(300, 10.0, certain=10.0)
+LESSER = {"facets": 2, "contradicted": 0.8, "share": 0.6, "agreement": 0.5}
 
 
 def fit(**changes):
@@ -45,8 +47,8 @@ def case(*rivals, dim=3, own=None, **more):
     return Evidence(dim, fit(**own or {}), rivals, **more)
 
 
-def freed(gap=2.0, scale=1.0, **changes):
-    return Freed(fit(**changes), PART, gap, turn=4.0, shift=0.1, scale=scale)
+def freed(gap=2.0, drift=0.02, scale=1.0, **changes):
+    return Freed(fit(**changes), PART, gap, drift, turn=4.0, shift=0.1, scale=scale)
 
 
 def painted(*rivals, own=None, miss=0.0, searched=True, with_sensor=False, **changes):
@@ -149,9 +151,19 @@ TABLE = {
     "a pattern seen from behind": (painted(own={"behind": 0.9}), "PATTERN_ALONE"),
     "a pose near the pattern's": (painted(miss=1.4), "PATTERN"),
     "a pose off the pattern's": (painted(miss=1.5), "PATTERN_MISSED"),
+    # Second bodies.
+    "a body that scores nothing": (case(rival(PATCH, PATCH, contradicted=21)), "TWO_BODIES"),
+    "and covers little": (case(rival(PATCH, PATCH, contradicted=21, voxels=2000)), "FITS"),
+    "a body of less detail": (case(rival(MANY, PATCH, voxels=3100)), "TWO_BODIES"),
+    "and less surface": (case(rival(MANY, PATCH, voxels=2900)), "TOLD_APART"),
+    "the lesser body": (case(rival(PATCH, PATCH, facets=2.5), own=LESSER), "TWO_BODIES"),
+    "or a poor fit": (case(rival(facets=2.5), own=LESSER), "CHANCE"),
+    "a slide whose edges clash": (case(own=PLANE | {"share": 0.6, "clean": 0.9}), "FREE"),
     # Assumptions.
     "a tilt fits more": (case(freed=freed(facets=25)), "ASSUMED"),
     "hardly more": (case(freed=freed(facets=23)), "FITS"),
+    "hardly more, but far off": (case(freed=freed(drift=0.04, facets=23, voxels=3400)), "ASSUMED"),
+    "on no more surface": (case(freed=freed(drift=0.04, facets=23, voxels=3200)), "FITS"),
     "a tilt fits closer": (case(freed=freed(residual=0.08)), "ASSUMED"),
     "but is slight": (case(freed=freed(gap=0.2, residual=0.08)), "FITS"),
     "a scale": (case(freed=freed(scale=1.05, facets=25)), "ASSUMED"),

@@ -29,6 +29,15 @@ def test_where_nothing_tells_it_is_ambiguous_even_from_the_truth(kind):
         assert error(source, result.transform, truth) < 0.01 * source.std()
 
 
+@pytest.mark.parametrize("kind", ["conveyor", "moved boxes"])
+def test_the_pose_of_what_moved_is_not_ok(kind):
+    for seed in range(3):
+        source, target, truth = deceptive_pair(seed, kind)
+        result = regot.align(source, target)
+        gaps = move(source, result.transform - truth)
+        assert result.verdict != "ok" or np.abs(gaps).max() < 0.05 * source.std()
+
+
 def test_a_start_in_the_wrong_bay_is_told_so():
     source, target, _ = deceptive_pair(2, "classroom")
     truth = deceptive_pair(2, "classroom")[2]

@@ -15,7 +15,7 @@ def test_each_turns_peaks_are_those_of_a_plain_count(facing):
         for n in (40, 50)
     )
     weights, peaks = rng.uniform(1, 2, 40), np.zeros((5, votes.PEAKS, 3))
-    votes._vote(0, 5, read_only(x), read_only(y), weights, facing, peaks)
+    votes._vote(0, 5, read_only(x), read_only(y.T), weights, facing, peaks)
     for turn, found in enumerate(peaks):
         turned, count = (x[:, ::2] + 1j * x[:, 1::2]) * np.exp(2j * np.pi * turn / 5), Counter()
         cells = set()
@@ -27,6 +27,6 @@ def test_each_turns_peaks_are_those_of_a_plain_count(facing):
                     cells.add((i, j))
                     count.update({(i + p, j + q): weight for p in (0, 1) for q in (0, 1)})
         for i, j, total in found:
-            assert total == pytest.approx(max(count[cell] for cell in cells), rel=1e-5)
-            assert total == pytest.approx(count[i, j], rel=1e-5)
+            assert total == pytest.approx(max(count[cell] for cell in cells), abs=2 / votes.FINELY)
+            assert total == pytest.approx(count[i, j], abs=2 / votes.FINELY)
             cells = {(a, b) for a, b in cells if max(abs(a - i), abs(b - j)) > 2}
