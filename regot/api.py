@@ -56,6 +56,7 @@ def align(
     Args:
         source, target: A path, an (n, d) array, a `Cloud` or an Open3D geometry. A mesh is its
             surface. Pass the same `Cloud` as the target again to reuse the work done on it.
+            Of a large LAS, LAZ, PLY or PCD file with no weights, only a sample is held in memory.
         matcher: "auto", for any start and partial overlap; or "nn", "ot", "swgg", "gaussian",
             "sinkhorn" or a `Matcher`, for the ICP loop with that matcher from several starts.
         init: "auto" searches, and the pose as given wins a tie. From a matrix, or a file that
