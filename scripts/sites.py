@@ -51,7 +51,9 @@ def _scanned(
 ) -> Scans:
     rng, clouds = np.random.default_rng([seed, 1]), []
     for station in poses:
-        gaps = [np.linalg.norm(s.centre - station[:-1, -1]) - np.linalg.norm(s.half) for s in solids]
+        gaps = [
+            np.linalg.norm(s.centre - station[:-1, -1]) - np.linalg.norm(s.half) for s in solids
+        ]
         near = [solid for solid, gap in zip(solids, gaps, strict=True) if gap < sensor.reach]
         clouds.append(scan(Scene("room", near), station, points, sensor.noise, rng, sensor))
     return clouds, poses
@@ -86,7 +88,9 @@ def through(kind: str, count: int, seed: int) -> Scans:
     (build, sensor, points), rng = DECEPTIVE[kind], np.random.default_rng(seed)
     solids, _, (first, _), _ = build(rng)
     start, dim = first[:-1, -1], len(first) - 1
-    places = (start + [3.0 * (k - count / 3) + rng.uniform(-1, 1), 0, 0][:dim] for k in range(count))
+    places = (
+        start + [3.0 * (k - count / 3) + rng.uniform(-1, 1), 0, 0][:dim] for k in range(count)
+    )
     poses = [pose(rotation(rng.uniform(0, 2 * np.pi), dim=dim), place) for place in places]
     return _scanned(solids, poses, sensor, min(points, POINTS), seed)
 
@@ -97,5 +101,8 @@ SITES: dict[str, Callable[..., Scans]] = {
     "emptier car park": partial(stations, partial(_parked, taken=0.35)),
     "warehouse walk": partial(walk, _cluttered),
     "car park walk": partial(walk, _parked),
-    **{kind: partial(through, kind) for kind in ("tunnel", "orchard", "viaduct", "cells", "pillars")},
+    **{
+        kind: partial(through, kind)
+        for kind in ("tunnel", "orchard", "viaduct", "cells", "pillars")
+    },
 }

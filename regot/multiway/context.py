@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regot.compute.derived import Once
 from regot.geometry.cloud import Cloud
 from regot.geometry.poses import invert, move
 from regot.multiway.site import Site, SitePair
@@ -31,30 +30,18 @@ class Sights:
         return views
 
 
-@dataclass(frozen=True, eq=False)
-class PatchPair(SitePair):
-    sights: tuple[Sights | None, ...]
-
-    @Once
-    def surfaces(self) -> list[Surface]:
-        own = (surface_of(scan, self.step) for scan in (self.source, self.target))
-        return [
-            surface if sight is None else replace(surface, sight=sight, proved=bool(sight.parts))
-            for surface, sight in zip(own, self.sights, strict=True)
-        ]
-
-
 def patch_pair(site: Site, source: Patch, target: Patch) -> ScanPair:
     """Its poses are those between the first scans of the two."""
-    scans, sights = zip(*(_as_one(site, patch) for patch in (source, target)), strict=True)
-    return PatchPair(scans[0], scans[1], site.motion, site.step, sights)
+    (first, own), (second, other) = _as_one(site, source), _as_one(site, target)
+    return SitePair(first, second, site.motion, site.step, [own, other])
 
 
-def _as_one(site: Site, patch: Patch) -> tuple[Scan, Sights | None]:
+def _as_one(site: Site, patch: Patch) -> tuple[Scan, Surface]:
     first = site.scans[patch[0][0]]
-    if len(patch) == 1:
-        return first, None
     seen = [(surface_of(site.scans[index], site.step), pose) for index, pose in patch]
+    if len(seen) == 1:
+        return replace(first), seen[0][0]
     points = np.vstack([move(surface.level.points, pose) for surface, pose in seen])
     parts = [(each.sight, invert(pose)) for each, pose in seen if each.sight and each.proved]
-    return Scan(first.frame, Cloud.adopt(points)), Sights(parts, np.full(site.dim, np.nan))
+    scan, sight = Scan(first.frame, Cloud.adopt(points)), Sights(parts, np.full(site.dim, np.nan))
+    return scan, replace(surface_of(scan, site.step), sight=sight, proved=bool(parts))

@@ -57,13 +57,22 @@ class Network:
         poses[moving] = poses[target] @ tie.pose @ invert(poses[source]) @ poses[moving]
         return poses
 
+    @property
+    def repeats(self) -> bool:
+        found = [tie for tie in self.searched.values() if tie.verdict != Verdict.FAILED]
+        return sum(tie.repeats for tie in found) > REPEATS * len(found)
+
+    @property
+    def usual_contradiction(self) -> float:
+        """Contradicted facets over coinciding ones, in the searches that were sure."""
+        ok = [tie for tie in self.searched.values() if tie.verdict == Verdict.OK]
+        return float(np.median([tie.contradicted / max(tie.facets, 1e-9) for tie in ok] or [0]))
+
     def _doubt_the_unusual(self) -> None:
         """On a site that repeats, the search may have missed the true pose, or there is none."""
-        found = [tie for tie in self.searched.values() if tie.verdict != Verdict.FAILED]
-        ok = [tie for tie in found if tie.verdict == Verdict.OK]
-        if not ok or sum(tie.repeats for tie in found) <= REPEATS * len(found):
+        if not (self.repeats and any(t.verdict == Verdict.OK for t in self.searched.values())):
             return
-        usual = np.median([tie.contradicted / max(tie.facets, 1e-9) for tie in ok])
+        usual = self.usual_contradiction
         for ends, tie in self.loops.items():
             if tie.contradicted > max(UNUSUAL * usual * tie.facets, THING):
                 self.loops[ends] = replace(tie, says=Says.CONFLICTS)

@@ -14,7 +14,10 @@ from regot.prepare.frames import Frames
 from regot.prepare.level import Level, voxel_at
 from regot.prepare.pair import ScanPair
 from regot.prepare.scan import Scan
+from regot.prepare.surface import Surface, surface_of
 
+# A search derives about six times a scan's own size. Up to so many scans keep that for the next.
+FEW = 20
 ODD_ONE = 3  # Steps of the ladder. A pair whose own voxel is nearer the usual one takes that.
 CELL = 5.0  # In voxels: scans that share cells of this size may overlap, allowing for drift.
 CELL_SAMPLE = 2000
@@ -27,6 +30,12 @@ class SitePair(ScanPair):
     """Two scans that have one scale already, at a voxel that is chosen for them."""
 
     chosen_step: int
+    given: list[Surface] | None = None  # To judge by, in place of the scans' own.
+
+    @Once
+    def surfaces(self) -> list[Surface]:
+        scans = self.source, self.target
+        return self.given or parallel_map(lambda scan: surface_of(scan, self.step), scans)
 
     @Once
     def step(self) -> int:
@@ -93,6 +102,14 @@ class Site:
         own = (self.steps[source] + self.steps[target] + 1) // 2
         step = own if abs(own - self.step) >= ODD_ONE else self.step
         return SitePair(self.scans[source], self.scans[target], self.motion, step)
+
+    def pair_to_search(self, ends: Ends) -> ScanPair:
+        """The same pair; but on a large site, what is derived from it goes with it."""
+        pair = self.pair(ends)
+        if len(self) <= FEW:
+            return pair
+        copies = replace(pair.source), replace(pair.target)
+        return SitePair(*copies, self.motion, pair.step, pair.surfaces)
 
     def frames(self, ends: Ends) -> Frames:
         return Frames(self.scans[ends[0]].frame, self.scans[ends[1]].frame)

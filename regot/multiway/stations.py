@@ -1,171 +1,188 @@
 """Join scans that come in any order: in rounds, each group searches its likeliest untried pair."""
 
-from collections import Counter, defaultdict
-from itertools import combinations
-
 import numpy as np
 
-from regot.geometry.poses import invert
+from regot.judge.rules import ANY_CORNER
 from regot.judge.verdict import Verdict
 from regot.multiway.context import Patch
 from regot.multiway.network import LEAST_OVERLAP, Network, ends_of
 from regot.multiway.site import Ends
-from regot.multiway.tasks import Search, SearchInContext
-from regot.multiway.ties import Says, Tie
-from regot.pairwise.rank import DISTINCT
+from regot.multiway.tasks import Glance, Search, SearchInContext, clarity
+from regot.multiway.ties import SPECK, Tie
+from regot.multiway.trust import join_trusted, open_ties
 from regot.prepare.level import evenly
 
 # Searches in vain before a group is left alone, and one more for each of its scans up to the same
 # again. A failed search is the dearest kind, and a scan of something else takes them all.
 PATIENCE = 6
-PROMISING = 0.6  # The confidence from which a doubtful pose is worth following up,
-PROVING = 0.8  # and from which two of them, if they close a loop, prove one another,
-PROVING_SHARE = 0.25  # if each has this overlap.
-TWINS = 0.7  # Scans that share more of their space would make the same mistake.
+PROMISING = 0.6  # The confidence from which a doubtful pose is worth following up.
+# After one search in vain, a group glances at its pairs: so many at a time, and up to so many for
+# each search of its patience. A glance costs about a twentieth of a search that fails.
+GLANCES, GLANCES_A_SEARCH = 8, 8
+GLIMPSED = 100.0  # Added to the priority of a pair in which a glance saw a fit: above any other.
+EXPOSED = 0.5  # Likewise for a glance at a scan on the edge of its group, where others must join.
+CLEAN = 3.0  # A pose is clean with up to this many times the contradictions of the usual link.
 IN_CONTEXT = 4  # Searches with their neighbours, in vain, before a group is left alone.
 NEIGHBOURS = 12  # The most scans that are searched as one.
 
 
 def connect(network: Network, priority: np.ndarray, given: bool) -> None:
     """`priority` is (n, n). If the scans lie roughly as `given`, each pair is tried so first."""
-    untried = priority.astype(float)
-    near = np.full(priority.shape, given)
-    misses, followed = np.zeros(len(priority), int), set[Ends]()
-    widenings, widened = np.zeros(len(priority), int), set[Ends]()
-    largest = np.bincount(network.groups)[network.groups]  # That each scan has been part of.
-    while asks := (
-        _leads(network, followed, untried, misses)
-        or _likeliest(network, untried, misses, near)
-        or _in_context(network, widened, widenings)
-    ):
-        stage = f"searching pairs, {len(set(network.groups.tolist()))} groups left"
-        for tie in network.work.ties(network.site, asks, stage):
+    planner = Planner(network, priority, given)
+    while asks := planner.leads() or planner.likeliest() or planner.in_context():
+        for tie in network.work.ties(network.site, asks, planner.stage("searching pairs")):
             network.searched[tie.ends] = tie
             network.rejected.pop(tie.ends, None)
         # A rejected joint frees scans that other links, passed over till now, may place rightly.
-        _join_trusted(network)
+        join_trusted(network)
         network.settle()
-        while _join_trusted(network):
+        while join_trusted(network):
             network.settle()
-        sizes = np.bincount(network.groups)[network.groups]
-        misses[sizes > largest] = widenings[sizes > largest] = 0
-        largest = np.maximum(largest, sizes)
+        planner.forgive()
 
 
-def _join_trusted(network: Network) -> bool:
-    count, open_ties = len(network.joints), _open(network)
-    for tie in open_ties:
-        if tie.verdict == Verdict.OK and not network.together(tie.ends):
-            network.join(tie)
-    if len(network.joints) == count and (proved := _proved(network, open_ties)):
-        network.join(proved)
-    return len(network.joints) > count
+class Planner:
+    """Chooses the pairs to search, within a budget that grows only as the groups do."""
+
+    def __init__(self, network: Network, priority: np.ndarray, given: bool) -> None:
+        self.network, self.untried = network, priority.astype(float)
+        self.near, self.glanced = np.full(priority.shape, given), np.zeros(priority.shape, bool)
+        self.followed, self.widened = set[Ends](), set[Ends]()
+        # What each scan's group has spent since it last grew.
+        self.misses, self.glances, self.widenings = np.zeros((3, len(priority)), int)
+        self.largest = self.sizes  # The group that each scan has been part of.
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.network.groups)[self.network.groups]
+
+    def stage(self, name: str) -> str:
+        return f"{name}, {len(np.unique(self.network.groups))} groups left"
+
+    def forgive(self) -> None:
+        grown = self.sizes > self.largest
+        self.misses[grown] = self.glances[grown] = self.widenings[grown] = 0
+        self.largest = np.maximum(self.largest, self.sizes)
+
+    def leads(self) -> list[Search]:
+        """If a doubtful pose is right, it shows which pair of the two groups overlaps most."""
+        network, sizes, asks = self.network, self.sizes, dict[int, Search]()
+        for tie in self._hopeful():
+            names = network.groups[list(tie.ends)].tolist()
+            smaller = min(names, key=lambda name: sizes[name])
+            if tie.ends in self.followed or sizes[names].sum() == 2 or smaller in asks:
+                continue
+            self.followed.add(tie.ends)
+            sides = [np.flatnonzero(network.groups == name) for name in names]
+            groups = np.where(network.groups == names[0], names[1], network.groups)
+            shares = network.site.overlaps(network.implied(tie), groups)
+            between = shares[sides[0]][:, sides[1]].toarray()
+            between[np.isneginf(self.untried[np.ix_(*sides)])] = 0
+            row, column = np.unravel_index(between.argmax(), between.shape)
+            if between[row, column] >= LEAST_OVERLAP:
+                ends = ends_of(int(sides[0][row]), int(sides[1][column]))
+                asks[smaller] = self._spent(ends, network.groups == smaller)
+                self.followed.add(ends)  # A lead from a lead could go on for ever.
+        return list(asks.values())
+
+    def likeliest(self) -> list[Search]:
+        """A pair for each group but the largest, with no two that would join the same groups."""
+        while glances := self._glances():
+            self._look(glances)
+        groups, asks = self.network.groups, list[Search]()
+        hoped = groups.copy()
+        for own in self._seeking():
+            name = groups[own[0]]
+            options = np.where(hoped == hoped[name], -np.inf, self.untried[own])
+            row, other = np.unravel_index(options.argmax(), options.shape)
+            best = np.where(groups == name, -np.inf, self.untried[own]).max()
+            if options[row, other] < best or np.isneginf(best):
+                continue  # Its best pair may be joined in this round anyway.
+            if self.near[ends := ends_of(int(own[row]), int(other))]:
+                frames, self.near[ends] = self.network.site.frames(ends), False
+                asks.append(Search(ends, frames.inward(np.eye(len(frames.source.centre) + 1))))
+            else:
+                asks.append(self._spent(ends, own))
+            hoped[hoped == hoped[other]] = hoped[name]
+        return asks
+
+    def in_context(self) -> list[SearchInContext]:
+        """For each small group, a doubtful pair again: now each scan with its placed neighbours."""
+        network, sizes, asks = self.network, self.sizes, dict[int, SearchInContext]()
+        groups, shares = network.groups, network.site.overlaps(network.poses, network.groups)
+
+        def patch(scan: int) -> Patch:
+            others = network.neighbours(shares, scan)
+            some = evenly(others[others != scan], NEIGHBOURS - 1).tolist()
+            return [(each, network.relative((each, scan))) for each in (scan, *some)]
+
+        # The larger the other group, the more it has seen.
+        for tie in sorted(self._hopeful(), key=lambda tie: -sizes[list(tie.ends)].max()):
+            small, large = sorted(tie.ends, key=lambda scan: (sizes[scan], -groups[scan]))
+            own = groups == (name := int(groups[small]))
+            new = tie.ends not in self.widened and name not in asks
+            if new and sizes[large] > 1 and self.widenings[own].min() < IN_CONTEXT:
+                asks[name] = SearchInContext(*map(patch, tie.ends))
+                self.widened.add(tie.ends)
+                self.widenings[own] += 1
+        return list(asks.values())
+
+    def _seeking(self) -> list[np.ndarray]:
+        """The scans of each group that has patience left, the smallest first; not the largest."""
+        names, sizes = np.unique(self.network.groups, return_counts=True)
+        order = names[np.argsort(-sizes, kind="stable")][:0:-1]
+        groups = (np.flatnonzero(self.network.groups == name) for name in order)
+        return [own for own in groups if self.misses[own].min() < _patience(own)]
+
+    def _spent(self, ends: Ends, own: np.ndarray) -> Search:
+        self.untried[ends] = self.untried[ends[::-1]] = -np.inf
+        self.misses[own] += 1
+        return Search(ends)
+
+    def _hopeful(self) -> list[Tie]:
+        """The doubtful searches that may be right. Where a site repeats, any pose fits somewhat."""
+        ties = open_ties(self.network)
+        ties = [tie for tie in ties if tie.confidence >= PROMISING or tie.verdict != Verdict.FAILED]
+        return self._clean(ties) if self.network.repeats else ties
+
+    def _clean(self, ties: list[Tie]) -> list[Tie]:
+        usual = self.network.usual_contradiction
+        return [tie for tie in ties if tie.contradicted <= CLEAN * max(usual * tie.facets, SPECK)]
+
+    def _glances(self) -> list[Glance]:
+        """For each group whose likeliest pair has failed it, and that has no better one yet."""
+        groups, glances, exposed = self.network.groups, list[Glance](), None
+        for own in self._seeking():
+            spent = self.glances[own].min() >= GLANCES_A_SEARCH * _patience(own)
+            options = np.where(groups == groups[own[0]], -np.inf, self.untried[own])
+            if spent or not self.misses[own].min() or options.max() >= GLIMPSED:
+                continue
+            exposed = EXPOSED * self._exposure() if exposed is None else exposed
+            options = np.where(self.glanced[own], -np.inf, options + exposed[own, None] + exposed)
+            best = np.argsort(-options, axis=None, kind="stable")[:GLANCES]
+            for row, other in zip(*np.unravel_index(best, options.shape), strict=True):
+                if np.isfinite(options[row, other]):
+                    ends = ends_of(int(own[row]), int(other))
+                    self.glanced[ends] = self.glanced[ends[::-1]] = True
+                    glances.append(Glance(ends))
+            self.glances[own] += GLANCES
+        return glances
+
+    def _look(self, glances: list[Glance]) -> None:
+        site = self.network.site
+        for tie in self._clean(self.network.work.ties(site, glances, self.stage("glancing"))):
+            if tie.facets >= 2 * ANY_CORNER[site.dim]:
+                priority = GLIMPSED + clarity(tie.facets, tie.contradicted)
+                self.untried[tie.ends] = self.untried[tie.ends[::-1]] = priority
+
+    def _exposure(self) -> np.ndarray:
+        """1 for the scan of each group that the others overlap least, and less for the rest."""
+        network = self.network
+        crowds = network.site.overlaps(network.poses, network.groups).sum(axis=1)
+        least = np.full(len(crowds), np.inf)
+        np.minimum.at(least, network.groups, crowds)
+        return least[network.groups] / crowds
 
 
-def _open(network: Network) -> list[Tie]:
-    """The searches between groups that nothing has refuted, the surest first."""
-    ties = (t for e, t in network.searched.items() if e not in network.rejected)
-    apart = (tie for tie in ties if not network.together(tie.ends))
-    return sorted(apart, key=lambda tie: -tie.confidence)
-
-
-def _proved(network: Network, ties: list[Tie]) -> Tie | None:
-    """A doubtful tie that another one, between the same two groups, bears out.
-
-    One with a rival proves nothing: where a scene repeats, wrong links agree with one another.
-    """
-    between = defaultdict[frozenset[int], list[Tie]](list)
-    for tie in ties:
-        sizeable = tie.confidence >= PROVING and tie.share >= PROVING_SHARE
-        if sizeable and tie.says == Says.AGREES and np.isinf(tie.rival):
-            between[frozenset(network.groups[list(tie.ends)].tolist())].append(tie)
-    for first, second in (two for each in between.values() for two in combinations(each, 2)):
-        poses, pair = network.implied(first), network.site.pair(second.ends)
-        predicted = invert(poses[second.ends[1]]) @ poses[second.ends[0]]
-        if pair.gap(predicted, second.pose) < DISTINCT * pair.voxel:
-            shares = network.site.overlaps(network.poses, network.groups)
-            alike = [
-                shares[a, b] for a in first.ends for b in second.ends if network.together((a, b))
-            ]
-            if min(alike) < TWINS:
-                return first
-    return None
-
-
-def _is_hopeful(tie: Tie) -> bool:
-    return tie.confidence >= PROMISING or tie.verdict != Verdict.FAILED
-
-
-def _leads(
-    network: Network, followed: set[Ends], untried: np.ndarray, misses: np.ndarray
-) -> list[Search]:
-    """If a doubtful pose is right, it shows which pair of the two groups overlaps most."""
-    asks, sizes = dict[Ends, Search](), Counter(network.groups.tolist())
-    busy = set[int]()
-    for tie in _open(network):
-        names = network.groups[list(tie.ends)].tolist()
-        if tie.ends in followed or not _is_hopeful(tie) or sizes[names[0]] + sizes[names[1]] == 2:
-            continue
-        if (smaller := min(names, key=lambda name: sizes[name])) in busy:
-            continue
-        followed.add(tie.ends)
-        poses, sides = network.implied(tie), [np.flatnonzero(network.groups == n) for n in names]
-        groups = np.where(network.groups == names[0], names[1], network.groups)
-        shares = network.site.overlaps(poses, groups)[sides[0]][:, sides[1]].toarray()
-        shares[np.isneginf(untried[np.ix_(*sides)])] = 0
-        row, column = np.unravel_index(shares.argmax(), shares.shape)
-        if shares[row, column] >= LEAST_OVERLAP:
-            ends = ends_of(int(sides[0][row]), int(sides[1][column]))
-            asks[ends], untried[ends], untried[ends[::-1]] = Search(ends), -np.inf, -np.inf
-            followed.add(ends)  # A lead from a lead could go on for ever.
-            busy.add(smaller)
-            misses[network.groups == smaller] += 1
-    return list(asks.values())
-
-
-def _likeliest(
-    network: Network, untried: np.ndarray, misses: np.ndarray, near: np.ndarray
-) -> list[Search]:
-    """A pair for each group but the largest, with no two that would join the same groups."""
-    groups, asks = network.groups, list[Search]()
-    hoped, sizes = groups.copy(), Counter(groups.tolist())
-    for name, size in sizes.most_common()[:0:-1]:
-        own = np.flatnonzero(groups == name)
-        if misses[own].min() >= PATIENCE + min(size - 1, PATIENCE):
-            continue
-        options = np.where(hoped == hoped[name], -np.inf, untried[own])
-        row, other = np.unravel_index(options.argmax(), options.shape)
-        best = np.where(groups == name, -np.inf, untried[own]).max()
-        if options[row, other] < best or np.isneginf(best):
-            continue  # Its best pair may be joined in this round anyway.
-        ends, start = ends_of(int(own[row]), int(other)), None
-        if near[ends]:
-            frames = network.site.frames(ends)
-            near[ends], start = False, frames.inward(np.eye(len(frames.source.centre) + 1))
-        else:
-            untried[ends] = untried[ends[::-1]] = -np.inf
-            misses[own] += 1
-        asks.append(Search(ends, start))
-        hoped[hoped == hoped[other]] = hoped[name]
-    return asks
-
-
-def _in_context(network: Network, widened: set[Ends], tries: np.ndarray) -> list[SearchInContext]:
-    """For each small group, a doubtful pair again: now each scan with its placed neighbours."""
-    groups, sizes = network.groups, np.bincount(network.groups)[network.groups]
-    shares, asks = network.site.overlaps(network.poses, groups), dict[int, SearchInContext]()
-
-    def patch(scan: int) -> Patch:
-        others = network.neighbours(shares, scan).tolist()
-        others = evenly(np.array([other for other in others if other != scan], int), NEIGHBOURS - 1)
-        return [(each, network.relative((each, scan))) for each in (scan, *others.tolist())]
-
-    # The larger the other group, the more it has seen.
-    for tie in sorted(_open(network), key=lambda tie: -sizes[list(tie.ends)].max()):
-        small, large = sorted(tie.ends, key=lambda scan: (sizes[scan], -groups[scan]))
-        own, new = groups == groups[small], tie.ends not in widened and groups[small] not in asks
-        if new and sizes[large] > 1 and _is_hopeful(tie) and tries[own].min() < IN_CONTEXT:
-            asks[int(groups[small])] = SearchInContext(*map(patch, tie.ends))
-            widened.add(tie.ends)
-            tries[own] += 1
-    return list(asks.values())
+def _patience(group: np.ndarray) -> int:
+    return PATIENCE + min(len(group) - 1, PATIENCE)

@@ -6,12 +6,16 @@ from typing import Protocol
 import numpy as np
 
 from regot.geometry.poses import invert
+from regot.judge.rules import is_solid
 from regot.judge.verdict import Verdict
 from regot.multiway.context import Patch, patch_pair
 from regot.multiway.site import Ends, Site
-from regot.multiway.ties import Says, Tie, measured, searched
+from regot.multiway.ties import SPECK, Says, Tie, measured, searched
 from regot.multiway.tracker import Follower
-from regot.pairwise.candidates import trial
+from regot.pairwise.candidates import Pool, trial
+from regot.pairwise.challenge import with_rivals
+from regot.pairwise.rounds import ROUNDS, played
+from regot.propose.base import Brief
 
 RUN_UP = 8  # Frames before a stretch, from which the tracker learns the speed and a map.
 
@@ -31,7 +35,31 @@ class Search:
     start: np.ndarray | None = None  # Where to start, if that is known.
 
     def ties(self, site: Site) -> list[Tie]:
-        return [searched(site.pair(self.scans), self.scans, self.start, site.seed, site.colour)]
+        pair = site.pair_to_search(self.scans)
+        return [searched(pair, self.scans, self.start, site.seed, site.colour)]
+
+
+@dataclass(frozen=True)
+class Glance:
+    """The search's first round, unjudged. It only tells which pairs are worth the whole search."""
+
+    scans: Ends
+
+    def ties(self, site: Site) -> list[Tie]:
+        pair = site.pair(self.scans)
+        pool = played(Pool(pair, np.eye(pair.dim + 1)), ROUNDS[pair.dim][0], Brief(mirrors=False))
+        if not pool.candidates:
+            return []
+        first = max(pool.candidates, key=lambda each: each.fit.score)
+        if first.fit.contradicted > SPECK and is_solid(first.fit, pair.dim):  # It may be a bay off.
+            pool = with_rivals(pool, first)
+        best = max(pool.candidates, key=lambda c: clarity(c.fit.facets, c.fit.contradicted))
+        return [measured(pair, self.scans, best)]
+
+
+def clarity(facets: float, contradicted: float) -> float:
+    """Between places that are alike, what a pose contradicts tells more than what it fits."""
+    return facets / (1 + contradicted / (2 * SPECK))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +98,7 @@ class Track:
     def ties(self, site: Site) -> list[Tie]:
         follower, last, ties = None, np.empty(0), []
         for index in self.scans:
-            scan = site.scans[index]
+            scan = replace(site.scans[index])  # What tracking derives from it is let go.
             if follower and (found := follower.add(scan)).verdict == Verdict.OK:
                 ends = index, index - 1
                 pose = site.frames(ends).inward(invert(last) @ found.transform)

@@ -46,6 +46,7 @@ LEAST_SHARE = 0.1  # Of the smaller scan. A sliver of overlap is mostly borders.
 CLEAN, SPOILT = 0.35, 1.0  # Contradicted facets over coinciding ones: for a pose, and against it.
 SPECK = 0.05  # Contradicted facets that edges give at the true pose.
 DRIFT = 4.0  # In voxels: how far off a predicted pose may be.
+HARMED = 0.5  # Where it has under this share of the contradictions of its fit, the fit is at fault.
 UNLIKE = 0.3  # Two unrelated patterns seldom reach this correlation, even once they are fitted.
 
 
@@ -106,11 +107,15 @@ def searched(
 def checked(pair: ScanPair, ends: Ends, predicted: np.ndarray, fields: Iterable[str] = ()) -> Tie:
     """Whether the pair bears out a pose that other links predict. Where its shape could slide, the
     first of `fields` that both scans have decides."""
-    # A wide reach allows for drift, but may draw the front of a pillar onto its back.
     found = trial(pair, predicted, 1.0)
     if found.fit.contradicted > SPECK or found.fit.share < LEAST_SHARE:
         found = max(found, trial(pair, predicted, DRIFT), key=lambda each: worth(each.fit))
     tie = measured(pair, ends, found)
+    # A fit allows for drift, but may draw the front of a pillar onto its back.
+    if tie.contradicted > SPECK and pair.gap(tie.pose, predicted) > NEAR * pair.voxel:
+        still = measured(pair, ends, trial(pair, predicted, 0))
+        if still.contradicted < HARMED * tie.contradicted and still.says != Says.CONFLICTS:
+            return replace(still, says=Says.NOTHING)
     if tie.says == Says.AGREES and patterns.loose_motions(found).size:
         tie = next(filter(None, (by_pattern(pair, ends, predicted, f) for f in fields)), tie)
     if tie.says == Says.AGREES and pair.gap(tie.pose, predicted) > DRIFT * pair.voxel:

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from simulate import pose, rotation, scan, scene, stations
+from sites import SITES
 
 import regot
 from regot.engine.motions import Motion
@@ -10,9 +11,11 @@ from regot.geometry.poses import invert, move
 from regot.io.trajectories import read_poses
 from regot.judge.verdict import Verdict
 from regot.multiway import graph, merging, tasks
-from regot.multiway.context import PatchPair
-from regot.multiway.stations import _proved
-from regot.multiway.ties import Says
+from regot.multiway.network import THING
+from regot.multiway.reading import kept_scan
+from regot.multiway.site import Site
+from regot.multiway.ties import Says, checked
+from regot.multiway.trust import _proved
 
 
 @pytest.fixture(scope="module")
@@ -148,10 +151,34 @@ def test_a_scan_that_no_pair_is_sure_of_is_placed_among_its_neighbours(room, mon
 
     def unsure(pair, ends, *rest):
         tie = honest(pair, ends, *rest)
-        alone = 4 in ends and not isinstance(pair, PatchPair) and tie.verdict == Verdict.OK
+        alone = 4 in ends and not pair.given and tie.verdict == Verdict.OK
         return replace(tie, verdict=Verdict.AMBIGUOUS, rival=0.3) if alone else tie
 
     monkeypatch.setattr(tasks, "searched", unsure)
     result = regot.merge(room[0])
     assert result.placed.all() and worst(result, *room, range(5)) < 0.02
     assert [k.source for k in result.links if "neighbours" in k.note] == [4]
+
+
+def test_searches_on_passing_copies_give_the_same_bits(room, monkeypatch):
+    kept = regot.merge(room[0][:3])
+    monkeypatch.setattr("regot.multiway.site.FEW", 0)
+    assert np.array_equal(regot.merge(room[0][:3]).poses, kept.poses)
+
+
+def test_glances_find_the_neighbours_that_likeness_ranks_last(monkeypatch):
+    clouds, truths = SITES["warehouse"](8, 3, 12_000)
+    apart = np.abs(np.subtract.outer(range(8), range(8)))
+    monkeypatch.setattr(merging, "_priority", lambda *_: apart / 8)
+    monkeypatch.setattr("regot.multiway.stations.PATIENCE", 2)
+    result = regot.merge(clouds)
+    assert result.placed.all() and worst(result, clouds, truths, range(8)) < 0.1
+
+
+def test_a_fit_that_slides_off_a_faultless_prediction_is_no_conflict():
+    clouds, truths = SITES["car park"](12, 0)
+    site = Site.of([kept_scan(regot.Cloud(c), None) for c in clouds], Motion("rigid", 3), 0, None)
+    for ends in ((index + 3, index) for index in range(9)):  # They see pillars from both sides.
+        pair, true = site.pair(ends), invert(truths[ends[1]]) @ truths[ends[0]]
+        tie = checked(pair, ends, pair.frames.inward(true))
+        assert tie.contradicted < THING
