@@ -17,6 +17,7 @@ from regot.geometry.kdtree import build_tree, tree_of
 from regot.geometry.missing import missing_rows
 from regot.geometry.poses import move
 from regot.geometry.sides import sides_of, signed_distances
+from regot.measure.beams import proved_by_beams
 from regot.measure.gauges import Noise, against_cloud, noise_among
 from regot.measure.reference import ground_of, solid_of
 from regot.prepare.frames import Frame, Frames
@@ -41,8 +42,11 @@ class Deviations:
         slots: np.ndarray,
         frame: Frame,
         error: float | None,
+        proofs: Callable[[], np.ndarray] | None = None,
     ) -> None:
-        """`places` are in the working `frame`; `slots` has each source point's, or −1."""
+        """`places` are in the working `frame`; `slots` has each source point's, or −1.
+        `proofs` says which deviations are more than two scanners' different views."""
+        self._find_proofs = proofs
         self._places, self._signed, self._measure_noise = places, signed, noise
         self._slots, self._frame, self._error = slots, frame, error
         self.signed = self._by_row(signed * frame.scale, np.nan)
@@ -54,6 +58,10 @@ class Deviations:
     @Once
     def _noise(self) -> Noise:
         return self._measure_noise()
+
+    @Once
+    def _proved(self) -> np.ndarray:
+        return self._find_proofs() if self._find_proofs else np.ones(len(self._signed), bool)
 
     @Once
     def error(self) -> float:
@@ -99,11 +107,13 @@ class Deviations:
         return self._by_row(self._significant, False)
 
     def beyond(self, tolerance: float) -> np.ndarray:
-        """Whether it is beyond ±`tolerance`, and noise does not explain that."""
-        return self._by_row(self._beyond(tolerance), False)
+        """Whether it is beyond ±`tolerance`, and neither noise nor the viewpoint explains it."""
+        return self._by_row(self._beyond(tolerance)[0], False)
 
-    def _beyond(self, tolerance: float) -> np.ndarray:
-        """`error` is no excuse unless it was given: a warped part looks like a warped scan.
+    def _beyond(self, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
+        """The points that are beyond it; and those that seem so, but that no beam proves.
+
+        `error` is no excuse unless it was given: a warped part looks like a warped scan.
 
         Among many points some are always far out by chance, so they are tested together
         (Benjamini and Hochberg), at ranks that double.
@@ -121,22 +131,26 @@ class Deviations:
             needed = -NormalDist().inv_cdf(FALSE_ALARMS * rank / (2 * total))
             least = needed if np.count_nonzero(scores > needed) >= rank else least
         beyond[beyond] = scores > least
-        return beyond
+        proved = beyond & self._proved if beyond.any() else beyond
+        return proved, beyond & ~proved
 
     def measurements(self, tolerance: float | None = None) -> "Measurements":
         """Every place that was measured. Of a source that is a mesh, its faces are too."""
         rows, unit = np.flatnonzero(np.isfinite(self._signed)), self._frame.scale
+        beyond, unshared = (None, None) if tolerance is None else self._beyond(tolerance)
         return Measurements(
             self._places.take(rows, axis=0) * unit + self._frame.centre,
             self._signed[rows] * unit,
             self._levels[rows] * unit,
             self._significant[rows],
-            None if tolerance is None else self._beyond(tolerance)[rows],
+            None if beyond is None else beyond[rows],
+            0 if unshared is None else int(np.count_nonzero(unshared)),
             self._frame.centre + unit * self._places[~np.isfinite(self._signed)],
         )
 
     def __getstate__(self) -> dict[str, object]:
-        return {**vars(self), "_noise": self._noise, "_measure_noise": None}
+        known = {"_noise": self._noise, "_proved": self._proved}
+        return vars(self) | known | {"_measure_noise": None, "_find_proofs": None}
 
     def __repr__(self) -> str:
         measured = np.count_nonzero(np.isfinite(self.signed))
@@ -149,6 +163,7 @@ class Measurements(NamedTuple):
     levels: np.ndarray
     significant: np.ndarray
     beyond: np.ndarray | None
+    unshared: int  # How many more seem beyond it, on what one scanner alone may have seen.
     unmeasured: np.ndarray  # The places that had nothing to be measured against.
 
 
@@ -180,11 +195,14 @@ def deviations_of(
         return Deviations(moved.points, signed, later, slots, frame, error)
     sizes = (each and each / frame.scale for each in (radius, depth))
     signed, noise = against_cloud(moved, *ground_of(target), *sizes)
-    places = moved.points
+    places, proofs = (
+        moved.points,
+        partial(proved_by_beams, source, target, transform, moved, signed),
+    )
     if height is not None:
         places = np.pad(places, [(0, 0), (0, 1)])
         frame = frame._replace(centre=np.append(frame.centre, height))
-    return Deviations(places, signed, lambda: noise, slots, frame, error)
+    return Deviations(places, signed, lambda: noise, slots, frame, error, proofs)
 
 
 def _are_outlines(source: Cloud, target: Cloud, transform: np.ndarray) -> bool:

@@ -60,7 +60,7 @@ class Inspection:
             return None
         if self.trusted and self.beyond:
             return Outcome.FAIL
-        passes = self.trusted and (self.within or 0) >= LEAST_WITHIN
+        passes = self.trusted and (self.within or 0) >= LEAST_WITHIN and not self.measured.unshared
         return Outcome.PASS if passes else Outcome.UNPROVEN
 
     def to_dict(self) -> dict[str, Any]:
@@ -81,7 +81,7 @@ class Inspection:
         figures["worst"] = [{"at": at.tolist(), "deviation": size} for at, size in self.spots]
         if self.tolerance is not None:
             figures |= {"tolerance": self.tolerance, "within": self.within, "beyond": self.beyond}
-            figures["outcome"] = str(self.outcome)
+            figures |= {"unshared": self.measured.unshared, "outcome": str(self.outcome)}
         return figures
 
 

@@ -16,6 +16,7 @@ from regot.prepare.level import voxel_at
 from regot.prepare.pair import ScanPair
 from regot.prepare.points import scan_of, surface_in, whole_of
 from regot.prepare.scan import SAME
+from regot.prepare.sight import FREE, Sight
 
 NEIGHBOURS = {2: 8, 3: 20}  # In a cylinder. More average more noise, and blur more detail.
 # A patch's roughness over its radius. Above the first, noise may have hidden the surface; a wider
@@ -25,6 +26,7 @@ WIDENINGS = 3
 SELDOM = 0.05  # So few rough patches are edges, and not worth a wider look.
 ASKEW = 0.9  # The cosine at which a patch's normal is at odds with the wider one.
 UPRIGHT = 0.15  # A normal that rises less than this is a wall's, for which "up" decides nothing.
+MARGIN = 2.0  # In voxels: how far past a place the beams must go to show it empty.
 
 
 class Ground(NamedTuple):
@@ -33,6 +35,21 @@ class Ground(NamedTuple):
     normals: np.ndarray  # (n, 3), outwards
     radii: np.ndarray  # Of the cylinder to average over,
     half_lengths: np.ndarray  # which holds the surface's roughness, and not the far side of a wall.
+
+
+class Scanner(NamedTuple):
+    """Its methods take and give the file's coordinates."""
+
+    sight: Sight
+    frame: Frame
+    margin: float
+
+    @property
+    def place(self) -> np.ndarray:
+        return self.frame.centre + self.sight.sensor * self.frame.scale
+
+    def sees_past(self, points: np.ndarray) -> np.ndarray:
+        return self.sight.view(self.frame.inward(points), self.margin) == FREE
 
 
 @derived
@@ -110,8 +127,8 @@ def _outwardness(
     if len(stations) > 1 or any(each.grid or each.pose[:-1, -1].any() for each in stations):
         places = frame.inward(np.array([each.pose[:-1, -1] for each in stations]))
         sensors = np.repeat(places, [each.count for each in stations], axis=0)[real]
-    elif (sensor := _sensor_of(target)) is not None:
-        sensors = frame.inward(sensor[None])
+    elif (scanner := scanner_of(target)) is not None:
+        sensors = frame.inward(scanner.place[None])
     else:
         walls = np.flatnonzero(np.abs(up := normals[:, -1].copy()) < UPRIGHT)
         # Away from the middle; and a lone wall, which passes through it, to one side throughout.
@@ -121,10 +138,12 @@ def _outwardness(
     return np.where(known == 0, np.einsum("ij,ij->i", normals, sensors - points), known)
 
 
-def _sensor_of(target: Cloud) -> np.ndarray | None:
-    """Where the points themselves show that they were seen from, in the file's coordinates."""
-    scan = scan_of(target)
-    seen = ScanPair(scan, scan, Motion("rigid", target.dim)).surfaces[1]
+@derived
+def scanner_of(cloud: Cloud) -> Scanner | None:
+    """Where the points themselves show that they were seen from."""
+    scan = scan_of(cloud)
+    pair = ScanPair(scan, scan, Motion("rigid", cloud.dim))
+    seen = pair.surfaces[1]
     if seen.sight is None or not seen.proved:
         return None
-    return scan.frame.centre + seen.sight.sensor * scan.frame.scale
+    return Scanner(seen.sight, scan.frame, MARGIN * pair.voxel)

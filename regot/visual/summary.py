@@ -100,6 +100,11 @@ def outcome_text(inspection: Inspection, unit: str | None) -> str:
         return f"Out of tolerance: {points} beyond {band}, the worst at {worst}."
     if inspection.within is None:
         return "No point has any of the target to be measured against; check what they cover."
+    if unshared := inspection.measured.unshared:
+        return (
+            f"No change beyond {band} is proved. Where it seems so, at {unshared:,} of the points, "
+            "one scanner may have seen what the other could not; scan twice from one place."
+        )
     if inspection.outcome == Outcome.UNPROVEN:
         return (
             f"Only {_share(inspection.within)} of the points lie within {band}, and the data are "

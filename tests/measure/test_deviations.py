@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+import simulate
 from shapes import any_pose, plane, sphere, terrain
 
 import regot
@@ -146,6 +147,28 @@ def test_a_part_passes_only_where_the_scan_shows_that_it_does(bracket):
         assert outcome(scan(fault), bracket, 0.2) != "pass"
     assert outcome(scan(pimple, noise=0.06)[::1000], bracket, 0.2) == "fail"  # A probe's points.
     assert outcome(plane(rng) + 50, plane(rng), 0.2) == "unproven"
+
+
+def test_what_one_scanner_alone_saw_fails_no_tolerance_but_a_change_does():
+    world, rng = simulate.scene(0), np.random.default_rng(1)
+    here, there = simulate.stations(world, rng, 0.3, 3)
+    after, before = (simulate.scan(world, each, 50_000, 0.004, rng) for each in (here, there))
+    pose = np.linalg.solve(there, here)
+    same = Inspection.of(regot.deviations(after, before, pose), 0.03, True)
+    assert (same.outcome, same.beyond) == ("unproven", 0) and same.measured.unshared > 100
+
+    place = move(after, here)[25_000]
+    box = simulate.Solid(simulate.BOX, place, [0.3] * 3)
+    after = simulate.scan(simulate.Scene("room", [*world.solids, box]), here, 50_000, 0.004, rng)
+    found = pickle.loads(pickle.dumps(regot.deviations(after, before, pose)))
+    assert Inspection.of(found, 0.03, True).outcome == "fail"
+    assert np.abs(move(after, here)[found.beyond(0.03)] - place).max() < 0.35
+
+
+def test_a_shallow_change_between_two_scans_fails_a_tolerance():
+    after, before, pose = simulate.scan_pair(0, "room", 50_000, apart=0.1)
+    after[np.abs(after[:, 1]) < 0.5] *= 1.004
+    assert Inspection.of(regot.deviations(after, before, pose), 0.012, True).beyond > 100
 
 
 def test_an_outline_saved_with_a_constant_z_is_measured_in_its_plane():
