@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from math import inf
 from typing import Any
 
@@ -26,6 +26,7 @@ from regot.matchers.base import limited
 from regot.measure.centre import centre_of
 from regot.measure.deviations import Deviations, deviations_of
 from regot.measure.inspection import Inspection
+from regot.measure.precision import Precision
 from regot.measure.sample import Sample
 from regot.pairwise import register
 from regot.pairwise.assess import Assessment
@@ -191,11 +192,18 @@ def icp(
             reach = max_distance / pair.target.frame.scale
         else:
             reach = NEAR * (pair.voxel if pair.dim <= 3 else spacings(pair.target.cloud)[1])
-        return Basis(pair.source.bare(), pair.target.bare(), family, reach)
+        return Basis(pair.source.bare(), pair.target.bare(), family, reach, precision)
 
-    def judge() -> Judgement:  # The one figure that takes a search.
+    @cache
+    def assessed() -> Assessment:  # It takes a search.
         pair = ScanPair.of(source, target, family, weights, seed)
-        return register.assess(pair, reached, matched, field).judgement
+        return register.assess(pair, reached, matched, field)
+
+    def precision() -> Precision | None:
+        return assessed().precision if residual == COLOUR else None
+
+    def judge() -> Judgement:
+        return assessed().judgement
 
     steps = partial(_outward, history, frames)
     return Registration(
@@ -304,10 +312,8 @@ def _assessed(
     unit: str | None,
     seed: int,
 ) -> Registration:
-    basis = Basis(
-        assessment.source, assessment.target, motion, assessment.reach, assessment.precision
-    )
-    judgement = assessment.judgement
+    judgement, precision = assessment.judgement, assessment.precision
+    basis = Basis(assessment.source, assessment.target, motion, assessment.reach, lambda: precision)
     known = history, lambda: basis, lambda: judgement
     return Registration(transform, initial, *known, centre=centre.copy, unit=unit, seed=seed)
 

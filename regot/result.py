@@ -58,7 +58,8 @@ class Basis(NamedTuple):
     target: Scan
     motion: Motion
     reach: float  # Of inliers, in the working frame.
-    precision: Precision | None = None  # Where it rests on more than the bare scans.
+    # Where it rests on more than the bare scans.
+    precision: Callable[[], Precision | None] = lambda: None
 
 
 class Registration:
@@ -197,8 +198,8 @@ class Registration:
 
     @Once
     def _precision(self) -> Precision | None:
-        source, target, motion, _, known = self._assessment
-        if known or source.cloud.dim > 3:
+        source, target, motion, _, precision = self._assessment
+        if (known := precision()) or source.cloud.dim > 3:
             return known
         # Copies, so that their levels go when this is done.
         pair = ScanPair(source.bare(), target.bare(), replace(motion, dim=source.cloud.dim))

@@ -139,6 +139,7 @@ def test_icp_follows_the_pattern_where_planes_slide():
     result = regot.icp(source, target, residual="colour", **settings)
     assert error(POSTER, result.transform) < 0.005
     assert len(result.history) <= 40
+    assert result.shift_sd.max() < 0.01  # By shape alone, the poster could be anywhere on its wall.
     assert error(POSTER, regot.icp(source, target, residual="plane", **settings).transform) > 0.03
 
 
