@@ -79,9 +79,8 @@ class Outputs:
     ) -> None:
         """Write the files. The cloud comes last: it may replace an input, for good."""
         from regot import distances, io
-        from regot.io.parts import write_moved
         from regot.measure.fields import with_measure
-        from regot.measure.sample import Sample
+        from regot.measure.sample import write_aligned
 
         log.info("Measuring the fit")
         # Works out the lazy figures while progress shows.
@@ -117,10 +116,7 @@ class Outputs:
                 source = with_measure(source, "residual", residuals)
             if inspection is not None:
                 source = with_measure(source, "deviation", inspection.deviations.signed)
-            if isinstance(source, Sample):
-                write_moved(self.cloud, source.file, result.transform, target)
-            else:
-                io.write(self.cloud, source.transformed(result.transform).with_crs(target))
+            write_aligned(self.cloud, source, result.transform, target)
 
     def _spares_input(self, result: "Registration") -> bool:
         if self.cloud is None or result.verdict == "ok":

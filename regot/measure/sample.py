@@ -12,6 +12,7 @@ from regot.geometry.missing import missing_rows
 from regot.geometry.rows import stacked, taken
 from regot.io.files import FilePath
 from regot.io.large import LargeFile
+from regot.io.parts import write_moved
 from regot.measure.centre import Centroid
 from regot.prepare import points
 
@@ -35,6 +36,14 @@ def sample_of(path: FilePath, columns: str | Sequence[str] | None = None) -> Clo
     sample = object.__new__(Sample)
     sample.__setstate__(vars(cloud) | {"file": file, "centre": centroid.value()})
     return sample
+
+
+def write_aligned(path: FilePath, source: Cloud, transform: np.ndarray, target: Cloud) -> None:
+    """The moved source, with the target's CRS. Of a `Sample`, its whole file."""
+    if isinstance(source, Sample):
+        write_moved(path, source.file, transform, target)
+    else:
+        io.write(path, source.transformed(transform).with_crs(target))
 
 
 def _drawn(count: int, parts: Iterator[Cloud]) -> tuple[Cloud, Centroid]:

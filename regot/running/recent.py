@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from regot import io
 from regot.geometry.cloud import Cloud
+from regot.measure.sample import sample_of
 from regot.running.jobs import stamp
 
 Value = TypeVar("Value")
@@ -18,11 +19,14 @@ _clouds: dict[tuple, tuple[Any, int]] = {}  # With their points; the least recen
 _lock = Lock()
 
 
-def read(*paths: str, columns: str | None = None) -> list[Cloud]:
-    """The clouds in `paths`. An unchanged file gives the same object as before, if it is kept."""
-    named = io.columns_for(paths, columns)
-    keys = [(path, own, stamp(path)) for path, own in zip(paths, named, strict=True)]
-    return made(keys, lambda key: io.read(key[0], key[1]), len)
+def read(*paths: str, columns: str | None = None, whole: Sequence[bool] = ()) -> list[Cloud]:
+    """The clouds in `paths`. An unchanged file gives the same object as before, if it is kept.
+
+    Of a large file that is not needed `whole`, only the search's sample is read.
+    """
+    named = zip(paths, io.columns_for(paths, columns), whole or [True] * len(paths), strict=True)
+    keys = [(path, own, needed, stamp(path)) for path, own, needed in named]
+    return made(keys, lambda key: (io.read if key[2] else sample_of)(key[0], key[1]), len)
 
 
 def made(

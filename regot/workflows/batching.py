@@ -20,6 +20,7 @@ from regot.geometry.conditions import check_condition
 from regot.geometry.poses import checked_pose
 from regot.io.files import FilePath
 from regot.measure.fields import with_measure
+from regot.measure.sample import write_aligned
 from regot.result import Registration
 from regot.running import recent
 from regot.running.folder import (
@@ -247,7 +248,11 @@ class _Align(Job):
     def perform(self) -> Record:
         pair, run, start = self.pair, self.shared, time.perf_counter()
         pair.check()
-        source, target = recent.read(pair.path("source"), pair.path("target"), columns=run.columns)
+        cloud_file = None
+        if run.extension is not None:
+            cloud_file = self._file(CLOUDS, run.extension or Path(pair.source).suffix.lower())
+        paths, whole = (pair.path("source"), pair.path("target")), self._needs_whole(cloud_file)
+        source, target = recent.read(*paths, columns=run.columns, whole=whole)
         options = run.options | {"matcher": run.matcher}
         if options["init"] == "identity":
             options["init"] = np.eye(source.dim + 1)
@@ -256,9 +261,7 @@ class _Align(Job):
         if pair.init:
             options["init"] = io.read_transform(pair.path("init"), source.dim)
         truth = io.read_transform(pair.path("truth"), source.dim) if pair.truth else None
-        cloud_file = None
-        if run.extension is not None:
-            cloud_file = self._file(CLOUDS, run.extension or Path(pair.source).suffix.lower())
+        if cloud_file:
             io.check_writable(run.folder / cloud_file)
 
         for key, where, cloud, side in (
@@ -285,9 +288,17 @@ class _Align(Job):
             record |= {name: figures[name] for name in TOLERANCE_COLUMNS if name in figures}
             source = with_measure(source, "deviation", inspection.deviations.signed)
         if cloud_file:
-            io.write(run.folder / cloud_file, source.transformed(result.transform).with_crs(target))
+            write_aligned(run.folder / cloud_file, source, result.transform, target)
             record["cloud_file"] = cloud_file
         return record | {"seconds": round(time.perf_counter() - start, 6)}
+
+    def _needs_whole(self, cloud_file: str | None) -> tuple[bool, bool]:
+        """Whether every point of the source, and of the target, has to be in memory."""
+        options, survey = self.shared.options, self.shared.survey
+        written_whole = cloud_file and Path(cloud_file).suffix not in io.IN_PARTS
+        source = options["weights"] or survey.source_where or self.pair.truth or written_whole
+        target = options["target_weights"] or survey.target_where
+        return bool(source or survey.deviations), bool(target or survey.deviations)
 
     def save(self, record: Record) -> None:
         if "transform" in record:

@@ -208,3 +208,15 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, suffix):
     finally:
         tracemalloc.stop()
     assert peak < path.stat().st_size / 2
+
+
+def test_a_batch_gives_the_same_files_without_reading_them_whole(tmp_path, monkeypatch, data):
+    pairs = tmp_path / "pairs.csv"
+    pairs.write_text(f"name,source,target\nlump,{data}/object_a.ply,{data}/object_b.ply\n")
+    monkeypatch.setattr(large, "LARGE_BYTES", 2**40)
+    regot.batch(pairs, tmp_path / "whole", clouds="las")
+    monkeypatch.setattr(large, "LARGE_BYTES", 0)
+    monkeypatch.setattr(io, "read", None)
+    assert regot.batch(pairs, tmp_path / "parts", clouds="las").all_ok
+    for name in ("transforms/lump.txt", "clouds/lump.las"):
+        assert (tmp_path / "parts" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
