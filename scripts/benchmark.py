@@ -2,12 +2,13 @@
 
 pip install '.[bench]'
 python scripts/benchmark.py [AREA...] [--quick | --write]
+
+Every row is printed. The page gets the headline rows, and any in which regot is the slower.
 """
 
 import argparse
 import platform
 import re
-from collections.abc import Iterator
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
@@ -17,17 +18,21 @@ from benchmarks.measure import Row
 from regot.compute.threads import cores
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "benchmarks.md"
-AREAS = (
-    "registration",
-    "colour",
-    "commands",
-    "deviations",
-    "transport",
-    "papers",
-    "formats",
-    "workflows",
-)
+# For each area, the jobs and sizes of its headline rows.
+AREAS = {
+    "registration": r"`icp`, (point|plane|gicp): (2|50),000|`align`, (room|street|object): .*"
+    r"|`align`, [23]-D: (500|5,000,000)",
+    "colour": r".*floor: 100,000",
+    "commands": r"`regot align`: 5\d?,000.*|`regot apply`: 5,000,000|.*first run.*|.* -o`, .las.*",
+    "deviations": r".*: 5,000,000",
+    "transport": r"exact(, 3-D surface|-OT ICP.*): (3|150),000 .*|Sinkhorn.*surface: 2,000 .*",
+    "papers": r"min-SWGG: 50,000 in 3-D|HD-Gaussian.*: 100 in 600-D",
+    "formats": r"read \.(ply|csv|laz|e57): 2,000,000 .*",
+    "workflows": r"`batch`(, the runner alone, one process)?: .*",
+}
+LEVEL = 0.95  # A ratio above this prints as 1.0, or more.
 PEERS = "numpy", "numba", "small-gicp", "kiss-matcher", "pot", "laspy", "pye57", "py4dgeo"
+HEADER = "| Job | Size | regot | Peer | Its time | Ratio | Note |\n|---|---|--:|---|--:|--:|---|"
 
 
 def duration(seconds: float | None) -> str:
@@ -36,13 +41,15 @@ def duration(seconds: float | None) -> str:
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
 
 
-def table(rows: Iterator[Row]) -> Iterator[str]:
-    yield "| Job | Size | regot | Peer | Its time | Ratio | Note |"
-    yield "|---|---|--:|---|--:|--:|---|"
-    for row in rows:
-        ratio = f"{row.peer_seconds / row.seconds:.1f}×" if row.peer_seconds else ""
-        times = duration(row.seconds), row.peer, duration(row.peer_seconds), ratio
-        yield f"| {' | '.join([row.job, row.size, *times, row.note])} |"
+def line(row: Row) -> str:
+    ratio = f"{row.peer_seconds / row.seconds:.1f}×" if row.peer_seconds else ""
+    times = duration(row.seconds), row.peer, duration(row.peer_seconds), ratio
+    return f"| {' | '.join([row.job, row.size, *times, row.note])} |"
+
+
+def is_published(row: Row, area: str) -> bool:
+    slower = row.peer_seconds is not None and row.peer_seconds < LEVEL * row.seconds
+    return slower or bool(re.fullmatch(AREAS[area], f"{row.job}: {row.size}"))
 
 
 def machine() -> str:
@@ -75,10 +82,12 @@ def main() -> None:
     if unknown := set(options.areas) - set(AREAS):
         parser.error(f"no area is called {unknown.pop()}")
     for area in options.areas or AREAS:
-        lines = []
-        for line in table(import_module(f"benchmarks.{area}").rows(options.quick)):
-            print(line, flush=True)
-            lines.append(line)
+        print(HEADER)
+        lines = [HEADER]
+        for row in import_module(f"benchmarks.{area}").rows(options.quick):
+            print(line(row), flush=True)
+            if is_published(row, area):
+                lines.append(line(row))
         if options.write:
             put(area, "\n".join(lines))
             put("machine", machine())

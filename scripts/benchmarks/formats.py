@@ -32,7 +32,7 @@ class Peer(NamedTuple):
 
 
 def rows(quick: bool) -> Iterator[Row]:
-    for count in (10_000,) if quick else (10_000, 10_000_000):
+    for count in (10_000,) if quick else (10_000, 2_000_000):
         yield from _rows(count, (*CLOUDS, *MESHES))
 
 

@@ -151,10 +151,10 @@ def overlap_row(overlap: float, trials: int, n: int = 1000) -> Row:
             result, seconds[trial, k] = timed(run, 1)
             gaps = move(x, result.transform) - x
             errors[trial, k] = np.linalg.norm(gaps) / np.linalg.norm(x - x.mean(axis=0))
-    (part, whole), (own, peer) = np.median(errors, axis=0), np.median(seconds, axis=0)
-    note = f"median pose error {part:.1%} of the radius, against {whole:.1%} ({trials} trials)"
-    job = f"partial-OT ICP, {overlap:.0%} overlap"
-    return Row(job, f"{n:,} × {n:,}", own, "moving all the mass", peer, note)
+    (part, whole), (own, full) = np.median(errors, axis=0), np.median(seconds, axis=0)
+    note = f"median pose error {part:.1%} of the radius in {trials} trials; "
+    note += f"moving all the mass, {whole:.1%} in {1000 * full:.0f} ms"
+    return Row(f"partial-OT ICP, {overlap:.0%} overlap", f"{n:,} × {n:,}", own, note=note)
 
 
 def rows(quick: bool) -> Iterator[Row]:

@@ -94,7 +94,7 @@ def batch_beside_a_loop(folder: Path, count: int, points: int) -> Iterator[Row]:
         for path in paths:
             result = regot.align(path, folder / "map.ply")
             np.savetxt(path.with_suffix(".txt"), result.transform)
-            _ = result.verdict, [getattr(result, name) for name in batching.FIGURES]
+            _ = [getattr(result, name) for name in batching.FIGURES], batching._pose_record(result)
 
     loop(sources[:1])
     plain, size = timed(lambda: loop(sources))[1], f"{count} pairs of {points:,} points, one target"
@@ -105,7 +105,7 @@ def batch_beside_a_loop(folder: Path, count: int, points: int) -> Iterator[Row]:
 
 
 def compare_beside_a_loop(folder: Path, trials: int, points: int) -> Row:
-    matchers, setting = ("nn", "ot", "swgg", "gaussian"), Setting(points, "any", 0, 1, 0)
+    matchers, setting = regot.matchers.NAMES, Setting(points, "any", 0, 1, 0)
     runs = [*itertools.product((regot.icp, regot.align), matchers), (regot.align, "auto")]
     outputs = (folder / f"compare{index}" for index in itertools.count())
 
