@@ -341,7 +341,7 @@ def left_out(cloud: Cloud, own: bool, fields: Collection[Any], holds: str = "") 
         "CRS": cloud.crs is not None,
         "comments": bool(cloud.comments),
         "poses": placed,
-        "scans": len(cloud.stations) > 1,
+        "scans": len(cloud.stations) > 1 and not ("scan" in cloud.fields and "scan" in fields),
         "grid": any(station.grid for station in cloud.stations),
     }
     words = {"poses": "sensor poses", "scans": "division into scans", "grid": "rows and columns"}

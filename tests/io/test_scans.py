@@ -78,6 +78,9 @@ def test_ptx_places_each_scan_and_marks_missing_returns(ptx, caplog):
     assert cloud.fields["blue"].tolist() == [3, 0, 6]
     regot.write(ptx.with_suffix(".ply"), cloud)
     assert "the sensor poses, the division into scans, the rows and columns" in caplog.text
+    caplog.clear()
+    regot.write(ptx.with_suffix(".ply"), cloud.with_field("scan", np.array([0, 0, 1])))
+    assert "the sensor poses, the rows and columns" in caplog.text
     with pytest.raises(RegotError, match="does not write"):
         regot.write(ptx, cloud)
 
