@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from regot.workflows import batch as batch
     from regot.workflows import compare as compare
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, so that `import regot` and `regot --help` do not wait for numba.
 _HOMES = {
