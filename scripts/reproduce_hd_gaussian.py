@@ -1,5 +1,16 @@
 #!/usr/bin/env python3
-"""Redo the experiments of Bouveyron and Corneli's HD-Gaussian paper, as tables and figures."""
+"""Redo the experiments of Bouveyron and Corneli's HD-Gaussian paper, as tables and figures.
+
+Each point is the mean of 25 replications, and figures 1 to 7 follow the paper's numbers. Where the
+paper leaves a choice open:
+
+- Each covariance has its own random orientation, and the full spectra fall linearly.
+- The skew-normal's shape parameters are 3, and Student's law has 5 degrees of freedom.
+- A map's error is the mean square per coordinate, on 200 new points.
+- MK and MI are the Gaussian closed forms, with a ridge of 0.001, on 5 pooled principal axes.
+- SRW takes 5 dimensions and 50 Frank-Wolfe steps, which bounds it from above.
+- Sinkhorn and the sliced distance are POT's, with 1% of the mean cost and with 50 directions.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -1,5 +1,15 @@
 #!/usr/bin/env python3
-"""Redo the experiments of Mahey et al.'s min-SWGG paper: the registration table and the flows."""
+"""Redo the experiments of Mahey et al.'s min-SWGG paper: the registration table and the flows.
+
+Registration: the target is a sample of the shape, at an RMS radius of 1. The source is the same
+points with noise of 0.005, shuffled, turned at random and shifted by 0.25. A pose is right within
+0.1. The bare loop is the paper's protocol. Its poster gives one run a cell, on other shapes, so
+only its ordering can be compared. The divergence is of 500 points, so a perfect pose of a larger
+cloud reads about 0.02.
+
+Flows: 50 particles start from a standard Gaussian, and take 400 steps at rate 0.2 with 20
+directions. The figure is the exact cost that remains.
+"""
 
 import time
 from collections.abc import Iterator

@@ -1,4 +1,9 @@
-"""Reading and writing clouds, meshes and transforms."""
+"""Reading and writing clouds, meshes and transforms.
+
+Open3D reads only the scene formats, since it loses data in the rest. It pads a cut PLY, PCD or PTS,
+drops PLY's small integer types, reads PCD's doubles as zeros, skips a table's odd lines in silence,
+splits OBJ's vertices at seams, merges STL's, and flattens a GLB.
+"""
 
 import logging
 import os

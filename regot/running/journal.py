@@ -1,4 +1,8 @@
-"""The output folder's memory: one row for each job, kept safe across a kill by SQLite."""
+"""The output folder's memory: one row for each job, kept safe across a kill by SQLite.
+
+The table `about` names the command. `jobs` has an `id`, which is a pair's name or a run's place as
+JSON, and the fields of `Entry`. The database's `user_version` is its format.
+"""
 
 import json
 import sqlite3

@@ -83,7 +83,7 @@ def intrinsic_dimension(x: Any, method: str = "cv") -> int:
     """How many directions of the rows of `x` stand above the noise.
 
     `method` is "cv" (cross-validation), "cattell" (the scree test) or "ppca-ds" (the likelihood of
-    isotropic probabilistic PCA).
+    isotropic probabilistic PCA, which overshoots unless n ≫ p or the signal is strong).
     """
     if method not in METHODS:
         raise RegotError(f"method: {method!r} is unknown; give one of {', '.join(METHODS)}")

@@ -15,7 +15,8 @@ Record = dict[str, Any]
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
-    options = argparse.ArgumentParser(description=description)
+    as_written = argparse.RawDescriptionHelpFormatter
+    options = argparse.ArgumentParser(description=description, formatter_class=as_written)
     options.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     options.add_argument("--quick", action="store_true", help="fewer trials and sizes")
     options.add_argument("--seed", type=int, default=0)

@@ -38,12 +38,12 @@ def test_version(cli):
     assert cli("--version").stdout == f"regot {regot.__version__}\n"
 
 
-@pytest.mark.parametrize("command", ["align", "evaluate", "view"])
-def test_the_manual_names_every_option(cli, data, command):
-    manual = (data.parent / "docs/cli.md").read_text(encoding="utf-8")
-    options = set(re.findall(r"--[a-z-]+", cli(command, "--help").stdout))
-    assert len(options) > 2
-    assert options <= set(re.findall(r"--[a-z-]+", manual))
+@pytest.mark.parametrize("page", ["cli", "colour", "formats", "inspection", "pictures"])
+def test_the_options_that_the_manual_names_exist(cli, data, page):
+    manual = (data.parent / f"docs/{page}.md").read_text(encoding="utf-8")
+    helps = "".join(cli(command, "--help").stdout for command in ("align", "evaluate", "apply"))
+    named, known = (set(re.findall(r"--[a-z][a-z-]+", text)) for text in (manual, helps))
+    assert named and named <= known
 
 
 @pytest.mark.parametrize(
