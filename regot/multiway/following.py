@@ -22,6 +22,8 @@ THINNED_POINTS = 6000  # From which those are drawn, evenly in space.
 # To be spared the search, a frame needs this share on the map; and of its points near the map, this
 # share on it, along whichever motion that is least.
 ON_MAP, AGREEING = 0.5, {2: 0.6, 3: 0.55}
+CAMERA = 0.85  # The length of the mean of its unit rays: they lie within about 45° of one axis.
+CLOSE_UP = 0.3  # Of the median range. Nearer points gain no more weight, or a few would rule.
 
 
 class Followed(NamedTuple):
@@ -45,7 +47,19 @@ def sample_of(scan: Scan, voxel: float) -> Level:
     """Real points, one to a voxel. It fits no normals, which is most of a frame's cost."""
     points = evenly(scan.cloud.points, THINNED_POINTS)
     rows = evenly(thin(points, voxel).rows, FOLLOWED_POINTS)
-    return Level(Cloud.adopt(points[rows]), None, voxel)
+    return Level(Cloud.adopt(points[rows]), _trust(scan, points[rows]), voxel)
+
+
+def _trust(scan: Scan, points: np.ndarray) -> np.ndarray | None:
+    """Weights, if it is a depth camera's frame: unlike a lidar's, its error grows with range."""
+    if points.shape[1] != 3:
+        return None
+    station = 0.0 if scan.station is None else scan.station
+    rays = points + (scan.frame.centre - station) / scan.frame.scale
+    ranges = np.sqrt(np.einsum("ij,ij->i", rays, rays)) + 1e-30
+    if np.linalg.norm((1 / ranges) @ rays) < CAMERA * len(rays):
+        return None
+    return 1 / (1 + (ranges / (CLOSE_UP * np.median(ranges))) ** 2)
 
 
 def follow(

@@ -5,6 +5,8 @@ from simulate import pose, rotation, scan, scene, stations
 import regot
 from regot.geometry.poses import invert, move
 from regot.multiway import tracker as module
+from regot.multiway.following import sample_of
+from regot.multiway.reading import kept_scan
 
 
 def walk(kind, seed, count, points):
@@ -68,3 +70,14 @@ def test_a_frame_of_another_dimension_is_refused(room):
     tracker.add(room[0][0])
     with pytest.raises(regot.RegotError, match="2-D"):
         tracker.add(room[0][1][:, :2])
+
+
+def test_far_points_count_for_less_from_a_camera_and_not_from_a_lidar():
+    rng = np.random.default_rng(0)
+    ahead = np.column_stack([rng.uniform(-0.5, 0.5, (500, 2)), np.ones(500)])
+    camera, lidar = ahead * rng.uniform(1, 4, (500, 1)), rng.normal(size=(500, 3))
+    scan = kept_scan(regot.Cloud(camera), None)
+    sample = sample_of(scan, 0.01)
+    ranges = np.linalg.norm(sample.points * scan.frame.scale + scan.frame.centre, axis=1)
+    assert (np.diff(sample.weights[np.argsort(ranges)]) < 0).all()
+    assert sample_of(kept_scan(regot.Cloud(lidar), None), 0.01).weights is None
