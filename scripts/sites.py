@@ -83,16 +83,16 @@ def walk(furnish: Callable, count: int, seed: int, points: int = 8000) -> Scans:
     return _scanned([_hall(length), *furnish(length, rng)], poses, CARRIED, points, seed)
 
 
-def through(kind: str, count: int, seed: int) -> Scans:
+def through(kind: str, count: int, seed: int, points: int = POINTS) -> Scans:
     """Stations in a row through a deceptive scene, well past the few things that mark a place."""
-    (build, sensor, points), rng = DECEPTIVE[kind], np.random.default_rng(seed)
+    (build, sensor, most), rng = DECEPTIVE[kind], np.random.default_rng(seed)
     solids, _, (first, _), _ = build(rng)
     start, dim = first[:-1, -1], len(first) - 1
     places = (
         start + [3.0 * (k - count / 3) + rng.uniform(-1, 1), 0, 0][:dim] for k in range(count)
     )
     poses = [pose(rotation(rng.uniform(0, 2 * np.pi), dim=dim), place) for place in places]
-    return _scanned(solids, poses, sensor, min(points, POINTS), seed)
+    return _scanned(solids, poses, sensor, min(points, most), seed)
 
 
 SITES: dict[str, Callable[..., Scans]] = {
