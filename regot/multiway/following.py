@@ -9,7 +9,6 @@ from regot.engine.motions import Motion
 from regot.engine.surfaces import ToSurface
 from regot.geometry.cloud import Cloud
 from regot.geometry.kdtree import nearest
-from regot.geometry.poses import move
 from regot.geometry.voxels import thin
 from regot.judge.contact import APART, NEAR, REACH
 from regot.judge.rules import FEWEST_VOXELS, FREE
@@ -17,12 +16,13 @@ from regot.pairwise.settle import fit_surfaces
 from regot.prepare.level import Level, evenly
 from regot.prepare.scan import Scan
 
-FOLLOWED_POINTS = 700  # More cost time in proportion, and the map's own noise soon dominates.
-THINNED_POINTS = 6000  # From which those are drawn, evenly in space.
+# The points that are fitted, and those from which they are drawn, evenly in space. More cost time
+# in proportion, and the map's own noise soon dominates. A camera has no sparse rings to cover.
+OF_LIDAR, OF_CAMERA = (700, 6000), (400, 3000)
 # To be spared the search, a frame needs this share on the map; and of its points near the map, this
 # share on it, along whichever motion that is least.
 ON_MAP, AGREEING = 0.5, {2: 0.6, 3: 0.55}
-CAMERA = 0.85  # The length of the mean of its unit rays: they lie within about 45° of one axis.
+CAMERA = 0.85  # The length of the mean of its unit rays, which lie within about 45° of one axis.
 CLOSE_UP = 0.3  # Of the median range. Nearer points gain no more weight, or a few would rule.
 
 
@@ -45,21 +45,27 @@ class Followed(NamedTuple):
 
 def sample_of(scan: Scan, voxel: float) -> Level:
     """Real points, one to a voxel. It fits no normals, which is most of a frame's cost."""
-    points = evenly(scan.cloud.points, THINNED_POINTS)
-    rows = evenly(thin(points, voxel).rows, FOLLOWED_POINTS)
-    return Level(Cloud.adopt(points[rows]), _trust(scan, points[rows]), voxel)
+    points = scan.cloud.points
+    camera = scan.cloud.dim == 3 and _is_narrow(evenly(points, 64) - sensor_of(scan))
+    fitted, drawn = OF_CAMERA if camera else OF_LIDAR
+    points = evenly(points, drawn)
+    points = points[evenly(thin(points, voxel).rows, fitted)]
+    weights = None
+    if camera:  # Unlike a lidar's, its error grows with range.
+        squares = np.einsum("ij,ij->i", rays := points - sensor_of(scan), rays)
+        weights = 1 / (1 + squares / (CLOSE_UP**2 * np.median(squares) + 1e-30))
+    return Level(Cloud.adopt(points), weights, voxel)
 
 
-def _trust(scan: Scan, points: np.ndarray) -> np.ndarray | None:
-    """Weights, if it is a depth camera's frame: unlike a lidar's, its error grows with range."""
-    if points.shape[1] != 3:
-        return None
+def sensor_of(scan: Scan) -> np.ndarray:
+    """In the working frame: its station, or else the origin of its file."""
     station = 0.0 if scan.station is None else scan.station
-    rays = points + (scan.frame.centre - station) / scan.frame.scale
+    return ((station - scan.frame.centre) / scan.frame.scale)[: scan.cloud.dim]
+
+
+def _is_narrow(rays: np.ndarray) -> bool:
     ranges = np.sqrt(np.einsum("ij,ij->i", rays, rays)) + 1e-30
-    if np.linalg.norm((1 / ranges) @ rays) < CAMERA * len(rays):
-        return None
-    return 1 / (1 + (ranges / (CLOSE_UP * np.median(ranges))) ** 2)
+    return bool(np.linalg.norm((1 / ranges) @ rays) >= CAMERA * len(rays))
 
 
 def follow(
@@ -68,9 +74,9 @@ def follow(
     """From a `start` that may be `reach` voxels off."""
     voxel, stages = known.voxel, []
     while reach > 1:
-        stages.append(Stage("coarse", 6, 0.2 * voxel, 1.5 * reach * voxel, "tukey", reach * voxel))
+        stages.append(Stage("coarse", 6, 0.4 * voxel, 1.5 * reach * voxel, "tukey", reach * voxel))
         reach /= 2
-    stages.append(Stage("fine", 8, 0.02 * voxel, 2 * voxel, "cauchy", APART * voxel))
+    stages.append(Stage("fine", 8, 0.05 * voxel, 2 * voxel, "cauchy", APART * voxel))
     term = ToSurface(known.cloud, known.normals)
     history = fit_surfaces(sample, term, motion.twists, stages, start)
     return measured(sample, known, history[-1].transform if history else start, motion)
@@ -80,18 +86,21 @@ def measured(sample: Level, known: Level, pose: np.ndarray, motion: Motion) -> F
     rows, gaps = nearest(sample.points, pose, known.cloud, REACH * known.voxel)
     squares = np.einsum("ij,ij->i", gaps, gaps) / known.voxel**2
     near = squares < REACH**2
-    normals, places = known.normals[rows[near]], np.zeros((near.sum(), 3))
+    normals = known.normals.take(rows[near], axis=0)
     across = np.einsum("ij,ij->i", gaps[near], normals[:, : motion.dim])
     on = np.abs(across) < APART * known.voxel
-    if on.sum() < FEWEST_VOXELS:
+    if (count := np.count_nonzero(on)) < FEWEST_VOXELS:
         return Followed(pose, 0.0, 0.0, 0.0, 0.0, 0.0)
-    places[:, : motion.dim] = move(sample.points[near], pose)
-    places -= places.mean(axis=0)
-    places /= np.sqrt(np.vdot(places, places) / len(places)) + known.voxel
-    rates = np.hstack([np.cross(places, normals), normals])[:, motion.allowed]
-    held, met = rates[on].T @ rates[on] / on.sum(), rates.T @ rates / on.sum()
+    places = np.zeros((3, len(on)))
+    places[: motion.dim] = pose[:-1, :-1] @ sample.points[near].T
+    places -= places.sum(axis=1, keepdims=True) / len(on)
+    places /= np.sqrt(np.vdot(places, places) / len(on)) + known.voxel
+    (x, y, z), (a, b, c) = places, normals.T
+    twists = y * c - z * b, z * a - x * c, x * b - y * a, a, b, c
+    rates = np.array([twists[each] for each in motion.allowed])
+    held, met = (rates * on) @ rates.T / count, rates @ rates.T / count
     ridge = FREE * np.eye(len(met))
     whiten = np.linalg.inv(np.linalg.cholesky(met + ridge))
     least = np.linalg.eigvalsh([whiten @ (held + ridge) @ whiten.T, held])[:, 0]
-    shares = float(on.sum() / len(near)), float((squares < NEAR**2).mean())
-    return Followed(pose, *shares, float(np.sqrt(np.mean(across[on] ** 2))), *least.tolist())
+    shares = float(count / len(near)), float(np.count_nonzero(squares < NEAR**2) / len(near))
+    return Followed(pose, *shares, float((across * on) @ across / count) ** 0.5, *least.tolist())

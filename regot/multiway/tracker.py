@@ -15,7 +15,7 @@ from regot.io import as_cloud
 from regot.judge.contact import NEAR
 from regot.judge.rules import is_solid, weak_count
 from regot.judge.verdict import Verdict
-from regot.multiway.following import ON_MAP, Followed, follow, measured, sample_of
+from regot.multiway.following import ON_MAP, Followed, follow, measured, sample_of, sensor_of
 from regot.multiway.reading import kept_scan, stand_in
 from regot.multiway.site import SitePair, own_step
 from regot.multiway.ties import Says, Tie, by_pattern, opinion, searched
@@ -34,6 +34,7 @@ REACHES = 4.0, 8.0  # In voxels: how far off the prediction is taken to be, at f
 MOSTLY = 0.75  # With this share on the map, no other start is tried.
 TURNS = -35, -17, 17, 35  # Degrees: more starts for a 2-D laser.
 SURPRISE = 6.0  # In voxels. A fit so far from the prediction may be a bay along, so it is judged.
+SWING = 15.0  # Degrees. Such a turn on the spot moves far points a long way, but to no other bay.
 OUT_OF_REACH = 3.0  # Times the error of the prediction: a rival pose that far off is no rival.
 FOLLOWS = "It fits the map where the last frames predict."
 
@@ -139,6 +140,7 @@ class Follower:
         if patterned := self._by_pattern(scan, sample, predicted):
             found = patterned
         expected = _gap(sample, found.pose, predicted) < SURPRISE * sample.voxel
+        expected = expected or (found.holds and _is_swing(scan, sample, found.pose, predicted))
         # Until the sensor's speed is known, a fit where it stood proves nothing.
         expected &= self.latest is not None and not self.lost
         self.pattern = self.pattern if expected and patterned else None
@@ -260,6 +262,13 @@ class Follower:
         self.keyframes.append(keyframe)
         self.sizes.append(len(rows) - old)
         self.known = Level(Cloud.adopt(points[rows]), None, level.voxel, normals[rows])
+
+
+def _is_swing(scan: Scan, sample: Level, found: np.ndarray, predicted: np.ndarray) -> bool:
+    """Whether the two poses differ by little more than a slight turn about the sensor."""
+    change = found - predicted
+    stays = np.linalg.norm(move(sensor_of(scan), change)) < DISTINCT * sample.voxel
+    return bool(stays and np.linalg.norm(change[:-1, :-1]) < 2**0.5 * np.radians(SWING))
 
 
 def _gap(sample: Level, first: np.ndarray, second: np.ndarray) -> float:

@@ -11,10 +11,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from benchmarks.commands import REGOT, run
 from sites import SITES
 
 import regot
-from benchmarks.commands import REGOT, run
 
 TOLERANCE = 0.2  # Metres, between two linked scans.
 

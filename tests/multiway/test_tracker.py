@@ -81,3 +81,18 @@ def test_far_points_count_for_less_from_a_camera_and_not_from_a_lidar():
     ranges = np.linalg.norm(sample.points * scan.frame.scale + scan.frame.centre, axis=1)
     assert (np.diff(sample.weights[np.argsort(ranges)]) < 0).all()
     assert sample_of(kept_scan(regot.Cloud(lidar), None), 0.01).weights is None
+
+
+def test_a_sudden_swing_needs_no_search_but_a_sudden_stride_does(room, monkeypatch):
+    searches, honest = [], module.searched
+    monkeypatch.setattr(module, "searched", lambda *args: searches.append(1) or honest(*args))
+    monkeypatch.setattr(module, "SURPRISE", 1.0)
+    monkeypatch.setattr(module, "DISTINCT", 1.0)
+    for jump, expected in ((pose(rotation(0.08), [0, 0, 0]), 0), (pose(np.eye(3), [0.3, 0, 0]), 1)):
+        tracker = regot.Tracker()
+        for _ in range(3):
+            tracker.add(room[0][0])
+        searches.clear()
+        step = tracker.add(move(room[0][0], invert(jump)))
+        assert step.verdict == "ok" and np.allclose(step.transform, jump, atol=0.03)
+        assert len(searches) == expected
