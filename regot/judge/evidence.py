@@ -107,6 +107,7 @@ class Evidence:
     rivals: tuple[Rival, ...] = ()  # The best first.
     mirror: Rival | None = None  # The best pose of the source's mirror image.
     challenged: bool = True  # Whether its rivals were sought on purpose.
+    pieces: int | None = None  # In 2-D: the separate stretches in which the scans coincide.
     freed: Freed | None = None
     sizes: float = 1.0  # The source's radius over the target's.
     off_surface: float = 0.0  # How far the source lies from the target, in times its own noise.

@@ -10,6 +10,7 @@ from regot.judge.verdict import Verdict
 ANY_CORNER = {2: 0.6, 3: 1.6}
 OF_MIRROR, OF_RIVAL = {2: 0.6, 3: 0.8}, 0.4
 MOST_CHANCE = {2: 1.8, 3: 6.0}
+BY_PIECES = 1.5, 1.5, 1.35, 1.0, 0.9, 0.75  # In 2-D, times chance, for 0 to 5 pieces or more.
 SPOTLESS = 0.5, 0.02, 0.55  # With this share, and this little contradicted, the limit is this.
 PROVEN, REPEAT = 0.25, 0.75  # Or this much, once a larger fit that is this clean is refuted.
 FEWEST_VOXELS = 20  # Any two clouds share this many somewhere;
@@ -141,7 +142,8 @@ def _of_surfaces(evidence: Evidence) -> Finding:
         return Finding.TWO_BODIES if both else Finding.TIED
     if tied or not stands_out or not evidence.challenged:
         return Finding.CHANCE
-    seated = fit.constraints[0] >= FREE or fit.agreement >= SEATED
+    # Where a few details are all that holds it, and others have moved, these may have moved too.
+    seated = fit.constraints[0] >= FREE or (fit.agreement >= SEATED and fit.contradicted < OWN_BODY)
     if weak_count(fit) or not seated or (fit.constraints[0] < FIRM[dim] and not fit.pinned):
         return Finding.LOOSE
     close = any(_is_comparable(fit, rival, dim) for rival in evidence.rivals)
@@ -208,7 +210,9 @@ def chance(evidence: Evidence) -> float:
     )
     spotless = fit.contradicted <= SPOTLESS[1] * fit.facets and (proven or fit.share >= SPOTLESS[0])
     most = MOST_CHANCE[dim] * (1 if not spotless else PROVEN if proven else SPOTLESS[2])
-    return ANY_CORNER[dim] + min(OF_MIRROR[dim] * mirror + OF_RIVAL * max([0, *others]), most)
+    facets = ANY_CORNER[dim] + min(OF_MIRROR[dim] * mirror + OF_RIVAL * max([0, *others]), most)
+    pieces = evidence.pieces
+    return facets * (1 if pieces is None else BY_PIECES[min(pieces, len(BY_PIECES) - 1)])
 
 
 def confidence(evidence: Evidence) -> float:
@@ -222,7 +226,9 @@ def confidence(evidence: Evidence) -> float:
     whole = fit.share >= smaller and fit.share_of_larger >= larger and fit.agreement >= agreement
     relief, tight, voxels = GENTLE
     gentle = fit.relief >= relief and fit.tight >= tight and fit.voxels >= voxels
-    plain = (whole and fit.score >= MOSTLY * fit.facets) or (gentle and fit.share >= TOUCHING)
+    # Whatever travels with the sensor coincides throughout, and so does a part's wrong half.
+    whole &= fit.score >= MOSTLY * fit.facets and fit.contradicted < OWN_BODY and not fit.unmoved
+    plain = whole or (gentle and fit.share >= TOUCHING)
     return max(worth(fit) / chance(evidence), float(plain and evidence.dim == 3))
 
 
@@ -297,7 +303,8 @@ def _is_comparable(fit: Fit, rival: Rival, dim: int) -> bool:
 def contends(fit: Fit, rival: Rival, dim: int) -> bool:
     """Whether the rival could be the truth, for all that the scans tell."""
     # Details decide between twins only if more of them stayed than came or went.
-    alike = rival.fit.share >= TOUCHING and rival.fit.facets >= ALIKE * fit.facets
+    alike = rival.fit.facets >= ALIKE * fit.facets or rival.fit.contradicted <= fit.contradicted
+    alike &= rival.fit.share >= TOUCHING
     twin = (alike or rival.fit.score >= TWIN * fit.score) and not _is_tighter(fit, rival)
     fickle = twin and rival.against.facets < STEADY * fit.contradicted
     # Where they alone decide, against more overlap, a car may be lying on another like it.

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from regot.judge.evidence import Evidence, Rival
+from regot.judge.pieces import shared_pieces
 from regot.judge.rules import COVERING, REMOTE, contends, overrules
 from regot.judge.witnesses import witnesses
 from regot.pairwise.candidates import Candidate, Care, Pool
@@ -78,6 +79,7 @@ def evidence_for(pool: Pool, judged: Candidate) -> Evidence:
         tuple(beside(pool, judged, each) for each in _notable(pool, judged)),
         None if mirror is None else beside(pool, judged, mirror),
         challenged=was_challenged(pool, judged),
+        pieces=shared_pieces(judged.contacts, judged.pose, pair.voxel) if pair.dim == 2 else None,
     )
 
 
