@@ -17,6 +17,7 @@ REACH, APART, OVER = 3.0, 0.5, 0.75
 SPREAD = 0.4  # Of a neighbourhood's radius: what is near, where the points have thinned out.
 FREE_MARGIN = {2: 2.0, 3: 1.3}  # How far beams must go on past a point, to prove its place empty.
 ONE_PLACE = 4.0  # Between two sensors, allowing for the error in finding them.
+ALL_BUT = 0.97  # A share of a scan.
 GRAZING = 0.15  # The cosine below which a beam may miss a surface, or tell nothing of its side.
 ROUGH = 6.0  # How many times the other's roughness a height must be, to be no part of it.
 UPRIGHT = 0.4  # A cosine between normals: with less, one surface runs into the other.
@@ -84,6 +85,9 @@ def contact(own: Surface, other: Surface, own_to_other: np.ndarray, count: int) 
         found.kinds,
         found.across,
     )
+    if not other.sight and found.has(CLOSE) @ sample.weights > ALL_BUT * sample.weights.sum():
+        # With no sensor to tell what was in view, scans that meet throughout saw the same things.
+        found.kinds[found.kinds == 0] = MISSED
     if 2 * found.has(BACK_TO_BACK).sum() > found.has(COINCIDES).sum():
         found.kinds[:] &= ~np.uint16(
             INTRUDES | MISSED | IMPOSSIBLE

@@ -138,7 +138,7 @@ def _of_surfaces(evidence: Evidence) -> Finding:
     if _is_mirrored(evidence):
         return Finding.MIRRORED
     if tied and (stands_out or is_solid(fit, dim) or _is_lesser_body(fit, tied, dim)):
-        both = min(each.facets + each.missed for each in (tied.against, tied.backing)) >= OWN_BODY
+        both = has_body(tied.against) and has_body(tied.backing)
         return Finding.TWO_BODIES if both else Finding.TIED
     if tied or not stands_out or not evidence.challenged:
         return Finding.CHANCE
@@ -148,6 +148,10 @@ def _of_surfaces(evidence: Evidence) -> Finding:
         return Finding.LOOSE
     close = any(_is_comparable(fit, rival, dim) for rival in evidence.rivals)
     return Finding.TOLD_APART if close else Finding.FITS
+
+
+def has_body(witnesses: Witnesses) -> bool:
+    return witnesses.facets + witnesses.missed >= OWN_BODY
 
 
 def _is_lesser_body(fit: Fit, rival: Rival, dim: int) -> bool:

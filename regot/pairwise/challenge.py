@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from regot.judge.rules import TWIN, free_count, weak_count
+from regot.judge.rules import TWIN, free_count, has_body, weak_count
 from regot.judge.witnesses import witness_rows
 from regot.pairwise.candidates import Candidate, Care, Pool, advanced
-from regot.pairwise.rank import contenders, leader, rivals, was_challenged
+from regot.pairwise.rank import beside, contenders, leader, rivals, was_challenged
 from regot.pairwise.settle import converge
 from regot.propose.base import Brief, Leader
 from regot.propose.repeats import ByRepeats
@@ -70,9 +70,15 @@ def looked_at(pool: Pool, judged: Candidate, fixed: bool = False) -> tuple[Pool,
         rival = max(others, key=lambda each: (each.from_given and not each.care, each.fit.score))
         if (care := min(judged.care, rival.care)) == Care.EXAMINED:
             break
+        # A closer fit would draw a second body's pose towards the first's.
+        kept = rival if has_body(beside(pool, judged, rival).backing) else None
         for each in (judged, rival):
             if each.care == care:
-                steps = [] if care else converge(pair, each.pose, each.fit.constraints[0])
+                steps = (
+                    []
+                    if care or each is kept
+                    else converge(pair, each.pose, each.fit.constraints[0])
+                )
                 pool = pool.with_candidates(advanced(pair, each, steps, Care(care + 1)))
         judged = pool.candidates[judged.number] if fixed else leader(pool)
     return pool, judged

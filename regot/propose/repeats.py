@@ -27,6 +27,8 @@ LARGE_FACET, BUILT = {2: 30, 3: 300}, 0.4  # Voxels in one; the share of such in
 SLIGHT = 8.0  # In voxels.
 STRAYS = 0.001  # Of the points, at each end of an extent.
 FEWEST_ODD = 3
+ALONG = 0.03, 0.9  # The most constraint of a slide, and its least share of the weakest motion.
+FARTHEST_SLIDE = 120  # In voxels.
 ROUND = 0.06  # A turn that is held less than this may be a symmetry.
 
 
@@ -52,7 +54,8 @@ class ByRepeats:
             polls.append((turned[0], (_voters(source, mine), rest), 3))
         found = parallel_map(lambda poll: _shifted(pair, *poll), polls)
         count = int(np.clip(np.pi * leader.overlap.spread / pair.voxel, 24, 180))
-        found += [_spun(pair, leader, np.arange(count) / count), leader.pose[None]]
+        found += [_slid(pair, leader), _spun(pair, leader, np.arange(count) / count)]
+        found.append(leader.pose[None])
         poses = np.concatenate(found)
         scores = _screened(pair, poses, everything[0])
         shares, best_first = scores / max(scores[-1], 1e-12), np.argsort(-scores, kind="stable")
@@ -193,6 +196,19 @@ def _turns(axis: np.ndarray, angles: np.ndarray) -> np.ndarray:
     """(k, 3, 3) rotations about a unit vector (Rodrigues)."""
     cross, angles = np.cross(np.eye(3), axis), angles[:, None, None]
     return np.eye(3) + np.sin(angles) * cross + (1 - np.cos(angles)) * cross @ cross
+
+
+def _slid(pair: ScanPair, leader: Leader) -> np.ndarray:
+    """The leader moved in steps along its weakest motion, if that is a shift that is barely held.
+    A bay away, a sparse scan may be too thin for its votes to stand out."""
+    overlap, dim = leader.overlap, pair.dim
+    shift = overlap.about_centroid()[3 : 3 + dim, 0]
+    if overlap.fit.constraints[0] > ALONG[0] or np.linalg.norm(shift) < ALONG[1]:
+        return np.empty((0, dim + 1, dim + 1))
+    steps = np.arange(4, min(3 * overlap.spread / pair.voxel, FARTHEST_SLIDE), 2) * pair.voxel
+    poses = np.repeat(leader.pose[None], 2 * len(steps), axis=0)
+    poses[:, :-1, -1] += np.outer(np.append(steps, -steps), shift / np.linalg.norm(shift))
+    return poses
 
 
 def _spun(pair: ScanPair, leader: Leader, fractions: np.ndarray) -> np.ndarray:

@@ -32,6 +32,8 @@ GENTLE = {"facets": 1, "relief": 0.8, "tight": 0.9}
 PLANE = {"constraints": (0, 0, 0, 0.3, 0.3, 0.3), "clean": 0.99}
 PATCH, NONE = Witnesses(30, 1.0, certain=1.0), Witnesses()
 MANY = Witnesses(300, 10.0, certain=10.0)
+BLAMED = {"facets": 6, "contradicted": 0.6}
+PINNED = {"constraints": (0.001,) + (0.05,) * 5, "pinned": 1}
 LESSER = {"facets": 2, "contradicted": 0.8, "share": 0.6, "agreement": 0.5}
 
 
@@ -71,6 +73,10 @@ TABLE = {
     "more than a corner": (case(own=CORNER | {"facets": 1.7}), "FITS"),
     "a corner in 2-D": (case(dim=2, own=CORNER | {"facets": 0.55}), "CHANCE"),
     "more than that": (case(dim=2, own=CORNER | {"facets": 0.65}), "FITS"),
+    "one piece in 2-D": (case(dim=2, own=CORNER | {"facets": 0.85}, pieces=1), "CHANCE"),
+    "five pieces": (case(dim=2, own=CORNER | {"facets": 0.5}, pieces=5), "FITS"),
+    "a whole shape, contradicted": (case(own=WHOLE | BLAMED, mirror=rival(facets=5)), "CHANCE"),
+    "a whole shape, unmoved": (case(own=WHOLE | {"facets": 1, "unmoved": True}), "CHANCE"),
     "two bushes": (case(own={"clean": 0.4}), "CHANCE"),
     "a few voxels": (case(own={"voxels": 19}), "CHANCE"),
     "as much mirrored": (case(own=CORNER | {"facets": 4}, mirror=rival(facets=3.2)), "CHANCE"),
@@ -158,6 +164,12 @@ TABLE = {
     "and less surface": (case(rival(MANY, PATCH, voxels=2900)), "TOLD_APART"),
     "the lesser body": (case(rival(PATCH, PATCH, facets=2.5), own=LESSER), "TWO_BODIES"),
     "or a poor fit": (case(rival(facets=2.5), own=LESSER), "CHANCE"),
+    "details hold it": (case(own=PINNED), "FITS"),
+    "but others have moved": (case(own=PINNED | {"contradicted": 0.6}), "LOOSE"),
+    "a twin with no more against it": (
+        case(rival(PATCH, facets=11), own={"contradicted": 1}),
+        "TIED",
+    ),
     "a slide whose edges clash": (case(own=PLANE | {"share": 0.6, "clean": 0.9}), "FREE"),
     # Assumptions.
     "a tilt fits more": (case(freed=freed(facets=25)), "ASSUMED"),
