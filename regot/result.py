@@ -12,12 +12,10 @@ from regot.engine.loop import Iteration
 from regot.engine.motions import Motion
 from regot.geometry.angles import angles_of
 from regot.geometry.poses import scale_of
-from regot.judge.pins import measure_overlap
-from regot.judge.rules import free_count
 from regot.judge.verdict import Judgement, Verdict
 from regot.measure import figures as metrics
-from regot.measure.precision import Precision, precision_of
-from regot.pairwise.refine import final_equations
+from regot.measure.precision import Precision
+from regot.pairwise.refine import precision_at
 from regot.prepare.frames import Frames
 from regot.prepare.pair import ScanPair
 from regot.prepare.scan import Scan
@@ -48,7 +46,6 @@ ATTRIBUTES = (
     "unit",
     "left_out",
 )
-CONTACT_SAMPLE = 3000  # Points of each scan that show which motions are free.
 
 
 class Basis(NamedTuple):
@@ -203,11 +200,7 @@ class Registration:
             return known
         # Copies, so that their levels go when this is done.
         pair = ScanPair(source.bare(), target.bare(), replace(motion, dim=source.cloud.dim))
-        pose = pair.frames.inward(self._transforms[0])
-        overlap = measure_overlap(pair, pose, CONTACT_SAMPLE)
-        motions = pair.motion.holding(pose, overlap.motions)
-        free, firm = np.hsplit(motions, [free_count(overlap.fit, pair.dim)])
-        return precision_of(final_equations(pair, pose), firm, free, target.frame)
+        return precision_at(pair, pair.frames.inward(self._transforms[0]))
 
     @Once
     def covariance(self) -> np.ndarray | None:

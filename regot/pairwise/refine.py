@@ -14,7 +14,10 @@ from regot.engine.surfaces import ToSurface
 from regot.geometry.kdtree import nearest
 from regot.geometry.mesh import face_normals
 from regot.judge.contact import NEAR
+from regot.judge.pins import measure_overlap
+from regot.judge.rules import free_count
 from regot.matchers import Nearest
+from regot.measure.precision import Precision, precision_of
 from regot.pairwise.settle import fit_surfaces
 from regot.prepare.level import OCTAVE, evenly
 from regot.prepare.pair import ScanPair
@@ -25,6 +28,7 @@ NOISES = 5  # The last voxel, in median residuals: a finer one would average too
 # noisy scan have a say; too round, and the scanner's own pattern pulls along the surface.
 FLATNESS = 0.001, 0.02
 FINEST = 1 / 8  # Of the judging voxel.
+CONTACT_SAMPLE = 3000  # Points of each scan that show which motions are free.
 STABLE_FITS = 3  # Each chooses its part from a better pose than the last.
 
 
@@ -61,9 +65,13 @@ def finish(pair: ScanPair, pose: np.ndarray, twists: np.ndarray | None = None) -
     return history
 
 
-def final_equations(pair: ScanPair, pose: np.ndarray) -> Equations:
-    """Those that the finish would solve at `pose`, from which its precision follows."""
-    return _FineFit(pair, noise(pair, pose) / pair.voxel).equations(pose)
+def precision_at(pair: ScanPair, pose: np.ndarray) -> Precision:
+    """It follows from the equations that the finish would solve there."""
+    overlap = measure_overlap(pair, pose, CONTACT_SAMPLE)
+    motions = pair.motion.holding(pose, overlap.motions)
+    free, firm = np.hsplit(motions, [free_count(overlap.fit, pair.dim)])
+    equations = _FineFit(pair, noise(pair, pose) / pair.voxel).equations(pose)
+    return precision_of(equations, firm, free, pair.target.frame)
 
 
 def _flatness(roughness: float) -> float:
