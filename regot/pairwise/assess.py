@@ -140,7 +140,7 @@ def _compared(pair: ScanPair, free: Candidate, held: Candidate) -> Freed:
     cosine = (np.trace(step[:-1, :-1]) / scale_of(step) - (pair.dim - 2)) / 2
     turn = math.degrees(math.acos(min(max(cosine, -1), 1)))
     shift = float(np.linalg.norm(move(centre, step) - centre)) * pair.target.frame.scale
-    gaps = gap(free, held) / pair.voxel, gap(free, held) / pair.radius
+    gaps = gap(free, held) / pair.voxel, gap(free, held) / max(pair.radius, pair.voxel)
     return Freed(free.fit, held.fit, *gaps, turn, shift, scale_of(step))
 
 

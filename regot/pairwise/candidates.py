@@ -119,21 +119,30 @@ class Pool:
         return self.with_candidates(replace(tried, from_given=True, asked=asked))
 
     def with_proposal(self, proposal: Proposal) -> "Pool":
-        poses, pool = np.array(proposal.poses).reshape(-1, *self.given.shape), self
+        poses = np.array(proposal.poses).reshape(-1, *self.given.shape)
         if (held := self.held).lock:
             poses = np.array([held.nearest(pose, self.given) for pose in poses[:MOST_PROJECTED]])
         rows = list(range(min(len(poses), proposal.trials)))
         if proposal.apart is not None and rows:
             rows = self._untried(poses, proposal.trials, proposal.apart)
-        for row in rows:
-            if proposal.promise is not None and proposal.promise[row] < FAINT and pool.overwhelmed:
-                break
-            history = _settled(self.pair, poses[row], proposal.reach)
-            if not history or pool._untried(history[-1].transform[None], 1, SAME * self.pair.voxel):
-                pool = pool.with_candidates(
-                    _measured(self.pair, poses[row], proposal.reach, history)
-                )
-        return pool
+        promise = np.ones(len(poses)) if proposal.promise is None else proposal.promise
+        pool = self._with_trials(poses[[r for r in rows if promise[r] >= FAINT]], proposal.reach)
+        faint = poses[[r for r in rows if promise[r] < FAINT]]
+        return (
+            pool._with_trials(faint, proposal.reach)
+            if len(faint) and not pool.overwhelmed
+            else pool
+        )
+
+    def _with_trials(self, starts: np.ndarray, reach: float) -> "Pool":
+        pair, rows = self.pair, list(range(len(starts)))
+        if not rows:
+            return self
+        fits = [_settled(pair, start, reach) for start in starts]
+        if reach:
+            ends = [fit[-1].transform if fit else at for fit, at in zip(fits, starts, strict=True)]
+            rows = self._untried(np.array(ends), len(ends), SAME * pair.voxel)
+        return self.with_candidates(*(_measured(pair, starts[r], reach, fits[r]) for r in rows))
 
     @property
     def overwhelmed(self) -> bool:

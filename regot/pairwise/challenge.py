@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from regot.judge.rules import TWIN, free_count, has_body, weak_count
+from regot.judge.rules import FAULTLESS, TWIN, free_count, has_body, is_solid, weak_count
 from regot.judge.witnesses import witness_rows
 from regot.pairwise.candidates import Candidate, Care, Pool, advanced
 from regot.pairwise.rank import beside, contenders, leader, rivals, was_challenged
@@ -12,12 +12,15 @@ from regot.propose.repeats import ByRepeats
 from regot.propose.votes import ByLeftovers
 
 MOST_LEADERS = 5  # That are challenged in one go. Each is about a bay nearer the truth.
+MOST_SCRAPS = 2  # Of those, while none is a fit: one scrap only leads to the next.
 MOST_LOOKS = 30
 
 
 def challenged(pool: Pool) -> Pool:
     first = leader(pool)
-    for _ in range(MOST_LEADERS):
+    for number in range(MOST_LEADERS):
+        if number >= MOST_SCRAPS and not is_solid(first.fit, pool.pair.dim):
+            break
         # Where a motion is free, there is no end of rivals; one try shows if anything pins it.
         if free_count(first.fit, pool.pair.dim) and any(c.challenged for c in pool.candidates):
             return looked_at(pool, first)[0]
@@ -71,12 +74,12 @@ def looked_at(pool: Pool, judged: Candidate, fixed: bool = False) -> tuple[Pool,
         if (care := min(judged.care, rival.care)) == Care.EXAMINED:
             break
         # A closer fit would draw a second body's pose towards the first's.
-        kept = rival if has_body(beside(pool, judged, rival).backing) else None
+        body = rival.fit.share >= FAULTLESS[0] and has_body(beside(pool, judged, rival).backing)
         for each in (judged, rival):
             if each.care == care:
                 steps = (
                     []
-                    if care or each is kept
+                    if care or (body and each is rival)
                     else converge(pair, each.pose, each.fit.constraints[0])
                 )
                 pool = pool.with_candidates(advanced(pair, each, steps, Care(care + 1)))

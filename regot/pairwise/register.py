@@ -7,7 +7,7 @@ import numpy as np
 
 from regot.engine.loop import Iteration
 from regot.geometry.poses import scale_of
-from regot.judge.rules import Finding, better_rival, decide, free_count
+from regot.judge.rules import FAULTLESS, Finding, better_rival, confidence, decide, free_count
 from regot.judge.verdict import Verdict
 from regot.matchers import Matcher
 from regot.pairwise.assess import (
@@ -21,7 +21,7 @@ from regot.pairwise.candidates import Candidate, Care, Pool, advanced, trial
 from regot.pairwise.challenge import looked_at, with_rivals
 from regot.pairwise.colour import by_colour
 from regot.pairwise.rank import contenders, distinct, evidence_for, leader, was_challenged
-from regot.pairwise.refine import finish
+from regot.pairwise.refine import finish, precision_at
 from regot.pairwise.rounds import search
 from regot.pairwise.scale import find_scale
 from regot.pairwise.settle import settle
@@ -34,6 +34,7 @@ log = logging.getLogger("regot")
 
 TIE = 0.5  # Of the leader's overlap: enough for a pose near that given to be preferred.
 CLOSE_REACH = 1.0  # In voxels.
+DEAR_TO_THIN = 300_000  # Points. With more, the precision is worked out while the levels last.
 STAYS = 0.3  # Of the leader's overlap: enough for the pose as given, where sliding only adds more.
 
 
@@ -65,6 +66,8 @@ def register(
     elif doubtful and (told := _coloured(pool, chosen, assessment, colour, init is not None)):
         history, assessment = list(told[0].history), told[1]
         pose = told[0].pose
+    if assessment.precision is None and len(pool.pair.target.cloud) > DEAR_TO_THIN:
+        assessment = replace(assessment, precision=precision_at(pool.pair, pose))
     return pool.pair.frames.outward(pose), history, assessment
 
 
@@ -145,6 +148,8 @@ def _refined(pool: Pool) -> tuple[Pool, Candidate]:
     log.info("Refining")
     pair, asked = pool.pair, [each for each in pool.candidates if each.asked]
     first = leader(pool, asked)
+    if not asked and _is_better_left(pool, first):
+        first = pool.candidates[0]
     if free_count(first.fit, pair.dim):
         chosen = _held(pool, first, asked)
     else:
@@ -153,6 +158,16 @@ def _refined(pool: Pool) -> tuple[Pool, Candidate]:
     if not was_challenged(pool, chosen) and not contenders(pool, chosen):
         pool = with_rivals(pool, chosen)
     return looked_at(pool, pool.candidates[chosen.number], fixed=True)
+
+
+def _is_better_left(pool: Pool, first: Candidate) -> bool:
+    """Whether the leader is a scrap of chance, while most of the scans meet as they were given.
+    What came or went between them may outscore all of a bare table or floor."""
+    given, (share, clean, _) = pool.candidates[0].fit, FAULTLESS
+    meets = (
+        given.share >= share and given.clean >= clean and first.fit.voxels < STAYS * given.voxels
+    )
+    return meets and confidence(evidence_for(pool, first)) < 1
 
 
 def _nearest_given(pool: Pool, first: Candidate, asked: list[Candidate]) -> Candidate:

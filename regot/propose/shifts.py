@@ -3,6 +3,7 @@
 import numpy as np
 
 from regot.compute.jit import kernel
+from regot.compute.lanes import WIDTH, bits, load, lowest_bit
 
 CELL = 3.0  # In voxels.
 PARALLEL = 0.9
@@ -15,7 +16,11 @@ def voted_shifts(
 ) -> np.ndarray:
     """Up to `most` shifts of the (n, 6) oriented points `x` onto `y`, in voxels, the best first."""
     unit = np.repeat([1 / CELL, 1], 3)
-    rows, columns = (x * unit).astype(np.float32), np.ascontiguousarray((y * unit).T, np.float32)
+    rows, columns = (
+        (x * unit).astype(np.float32),
+        np.zeros((6, len(y) + -len(y) % WIDTH), np.float32),
+    )
+    columns[:, : len(y)] = y.T * unit[:, None]
     votes, tally = np.empty((4, len(x) * len(y)), np.float32), np.zeros((SLOTS, 4), np.float32)
     count = _cast(rows, columns, x_facets, y_facets, votes, tally)
     shifts = np.empty((most, 3), np.float32)
@@ -35,11 +40,12 @@ def _cast(
     count, parallel, chosen = 0, np.empty(y.shape[1] + 1, np.int32), tally.view(np.int32)
     for i in range(len(x)):
         size = np.uint64(0)
-        for j in range(np.uint64(y.shape[1])):
-            parallel[size] = j
-            size += np.uint64(
-                abs(x[i, 3] * y[3, j] + x[i, 4] * y[4, j] + x[i, 5] * y[5, j]) > PARALLEL
-            )
+        for j in range(0, y.shape[1], WIDTH):
+            cos = load(y, 3, j) * x[i, 3] + load(y, 4, j) * x[i, 4] + load(y, 5, j) * x[i, 5]
+            lanes = bits(abs(cos) > PARALLEL)
+            while lanes:
+                parallel[size] = j + lowest_bit(lanes)
+                size, lanes = size + np.uint64(1), lanes & (lanes - 1)
         for k in range(size):
             column, key = np.uint64(parallel[k]), 0x51ED27
             for axis in range(3):

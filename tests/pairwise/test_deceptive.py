@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 import shapes
-from deceptive import deceptive_pair
+from deceptive import CAMERA, FLOOR, deceptive_pair
 from shapes import any_pose, displaced, error, scan_pair, turn
+from simulate import BOX, Scene, Solid, rotation, scan
 
 import regot
 from regot.geometry.poses import compose, invert, move
@@ -36,6 +37,20 @@ def test_the_pose_of_what_moved_is_not_ok(kind):
         result = regot.align(source, target)
         gaps = move(source, result.transform - truth)
         assert result.verdict != "ok" or np.abs(gaps).max() < 0.05 * source.std()
+
+
+def test_a_table_whose_things_have_changed_stays_as_it_was_given():
+    rng, station = np.random.default_rng(0), compose(rotation(0, 0.9), np.array([-0.3, 0, 0.4]))
+    scans = []
+    for _ in range(2):
+        things = [
+            Solid(BOX, [*rng.uniform(-0.04, 0.08, 2), 0], rng.uniform(0.01, 0.03, 3), turn)
+            for turn in rng.uniform(0, 3, 4)
+        ]
+        scans.append(scan(Scene("table", [FLOOR, *things]), station, 15_000, 0.0005, rng, CAMERA))
+    result = regot.align(*scans)
+    assert result.verdict != "ok"
+    assert np.abs(result.transform - np.eye(4)).max() < 0.01
 
 
 def test_a_start_in_the_wrong_bay_is_told_so():
