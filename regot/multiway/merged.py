@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,7 +65,7 @@ class Merged:
     def write(self, path: FilePath, voxel: float | None = None) -> None:
         """Write `cloud(voxel)`: one scan at a time, where the format allows."""
         if voxel is None:
-            write_parts(path, self._parts)
+            write_parts(path, partial(self._parts, Path(path).suffix.lower() == ".e57"))
         else:
             io.write(path, self.cloud(voxel))
 
@@ -88,14 +90,14 @@ class Merged:
             "links": [link._asdict() for link in self.links],
         }
 
-    def _parts(self) -> Iterator[Cloud]:
+    def _parts(self, apart: bool = True) -> Iterator[Cloud]:
         """The reference comes first. With nothing placed, it is all there is."""
         frame = None
         for index in np.flatnonzero(self.groups == 0).tolist():
             cloud = self._sources[index].read()
             if frame is None:
                 frame = cloud[:1]
-            if not cloud.stations:  # So that an E57 keeps the scans apart, each with its pose.
+            if apart and not cloud.stations:  # So that an E57 keeps the scans apart, each with its pose.
                 cloud = replace(cloud, stations=(Station(len(cloud), np.eye(cloud.dim + 1)),))
             numbers = np.full(len(cloud), index, np.uint16 if len(self.poses) < 2**16 else np.int32)
             yield cloud.transformed(self.poses[index]).with_crs(frame).with_field("scan", numbers)

@@ -13,7 +13,7 @@ import regot
 def test_a_folder_becomes_one_cloud_with_poses(cli, data, tmp_path):
     cloud, poses = tmp_path / "site.laz", tmp_path / "poses.csv"
     run = cli("merge", data / "stations", "-o", cloud, "--save-poses", poses, "--json")
-    assert run.returncode == 0, run.stderr
+    assert run.returncode == 0 and "warning" not in run.stderr, run.stderr
     rows, whole = list(csv.DictReader(poses.read_text().splitlines())), regot.read(cloud)
     last = np.array([[rows[-1][f"m{i}{j}"] for j in range(4)] for i in range(4)], float)
     assert np.array_equal(last, json.loads(run.stdout)["poses"][-1])
