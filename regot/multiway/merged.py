@@ -97,7 +97,9 @@ class Merged:
             cloud = self._sources[index].read()
             if frame is None:
                 frame = cloud[:1]
-            if apart and not cloud.stations:  # So that an E57 keeps the scans apart, each with its pose.
+            if (
+                apart and not cloud.stations
+            ):  # So that an E57 keeps the scans apart, each with its pose.
                 cloud = replace(cloud, stations=(Station(len(cloud), np.eye(cloud.dim + 1)),))
             numbers = np.full(len(cloud), index, np.uint16 if len(self.poses) < 2**16 else np.int32)
             yield cloud.transformed(self.poses[index]).with_crs(frame).with_field("scan", numbers)

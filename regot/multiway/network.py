@@ -1,7 +1,7 @@
 """Groups of scans, the links that join them, and what every other overlap says of those links."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from regot.geometry.poses import invert
 from regot.judge.verdict import Verdict
 from regot.multiway import graph
 from regot.multiway.site import Ends, Site
-from regot.multiway.ties import SPECK, Says, Tie, checked, edge_at
+from regot.multiway.ties import DRIFT, SPECK, Says, Tie, checked, edge_at
 from regot.multiway.work import Work
 from regot.pairwise.rank import DISTINCT
 
@@ -95,7 +95,7 @@ class Network:
         """After joins: check the new overlaps, throw out what they refute, and solve."""
         self.survey()
         self._doubt_the_unusual()
-        while joint := self._refuted():
+        while joint := self._refuted() or self._contested():
             self._cut(joint)
         self.solve()
 
@@ -164,16 +164,33 @@ class Network:
             return None
         parents, depths = self._trees()
         votes = {says: Counter[Ends]() for says in Says}
-        for (first, second), tie in self.loops.items():
-            while first != second:
-                if depths[first] < depths[second]:
-                    first, second = second, first
-                votes[tie.says][ends_of(first, parents[first])] += 1
-                first = parents[first]
+        for ends, tie in self.loops.items():
+            votes[tie.says].update(_spanned(ends, parents, depths))
         against = votes[Says.CONFLICTS]
         odds = {ends: count / (1 + votes[Says.AGREES][ends]) for ends, count in against.items()}
         worst = max(odds, key=lambda ends: (odds[ends], -self.joints[ends].confidence))
         return worst if odds[worst] > OUTVOTED else None
+
+    def _contested(self) -> Ends | None:
+        """Where a site repeats, a sure search may have missed the true pose. It cannot stand
+        against a faultless, larger fit that places two overlapping scans otherwise."""
+        rivals = [
+            tie
+            for ends, tie in self.searched.items()
+            if tie.verdict == Verdict.AMBIGUOUS
+            and tie.contradicted <= SPECK
+            and self.together(ends)
+        ]
+        if not rivals or not self.repeats:
+            return None
+        overlaps, trees = self.site.overlaps(self.poses, self.groups), self._trees()
+        for tie in (each for each in rivals if overlaps[each.ends] >= LEAST_OVERLAP):
+            pair = self.site.pair(tie.ends)
+            if pair.gap(tie.pose, self.relative(tie.ends)) > DRIFT * pair.voxel:
+                joints = (self.joints[ends] for ends in _spanned(tie.ends, *trees))
+                if weaker := [each for each in joints if each.verdict and each.facets < tie.facets]:
+                    return min(weaker, key=lambda each: each.confidence).ends
+        return None
 
     def _trees(self) -> tuple[list[int], list[int]]:
         """Each scan's parent among the joints, and its depth. A root is its own parent."""
@@ -197,6 +214,16 @@ class Network:
         self.loops = {ends: tie for ends, tie in self.loops.items() if self.together(ends)}
         self.edges = {ends: edge for ends, edge in self.edges.items() if self.together(ends)}
         self._surveyed = self.groups.copy()
+
+
+def _spanned(ends: Ends, parents: list[int], depths: list[int]) -> Iterator[Ends]:
+    """The joints on the way from one scan to another of its group."""
+    first, second = ends
+    while first != second:
+        if depths[first] < depths[second]:
+            first, second = second, first
+        yield ends_of(first, parents[first])
+        first = parents[first]
 
 
 def ends_of(first: int, second: int) -> Ends:

@@ -182,3 +182,20 @@ def test_a_fit_that_slides_off_a_faultless_prediction_is_no_conflict():
         pair, true = site.pair(ends), invert(truths[ends[1]]) @ truths[ends[0]]
         tie = checked(pair, ends, pair.frames.inward(true))
         assert tie.contradicted < THING
+
+
+@pytest.mark.parametrize(("facets", "cut"), [(1000, True), (0.1, False)])
+def test_a_larger_faultless_fit_elsewhere_unseats_a_link_where_the_site_repeats(
+    room, monkeypatch, facets, cut
+):
+    networks, finish = [], merging._result
+    monkeypatch.setattr(merging, "_result", lambda n, *rest: networks.append(n) or finish(n, *rest))
+    regot.merge(room[0][:3])
+    network = networks[0]
+    network.searched = {ends: replace(tie, repeats=True) for ends, tie in network.joints.items()}
+    (loop,) = network.loops.values()
+    elsewhere = pose(np.eye(3), [0.5, 0, 0]) @ loop.pose
+    network.searched[loop.ends] = replace(
+        loop, pose=elsewhere, verdict=Verdict.AMBIGUOUS, facets=facets, contradicted=0
+    )
+    assert (network._contested() in network.joints) == cut
