@@ -58,16 +58,15 @@ class Merged:
 
     def cloud(self, voxel: float | None = None) -> Cloud:
         """The placed scans as one cloud, with the field `scan`. Files are read again."""
-        if voxel is None:
-            return Cloud.concatenate(self._parts())
-        return Cloud.concatenate(part.thinned(voxel) for part in self._parts()).thinned(voxel)
+        return _joined(self._parts(), voxel)
 
     def write(self, path: FilePath, voxel: float | None = None) -> None:
         """Write `cloud(voxel)`: one scan at a time, where the format allows."""
+        parts = partial(self._parts, apart=Path(path).suffix.lower() == ".e57")
         if voxel is None:
-            write_parts(path, partial(self._parts, Path(path).suffix.lower() == ".e57"))
+            write_parts(path, parts)
         else:
-            io.write(path, self.cloud(voxel))
+            io.write(path, _joined(parts(), voxel))
 
     def write_poses(self, path: FilePath, form: str = "csv") -> None:
         """`form` is "csv", or for a trajectory of the placed scans "kitti" or "tum"."""
@@ -103,3 +102,9 @@ class Merged:
                 cloud = replace(cloud, stations=(Station(len(cloud), np.eye(cloud.dim + 1)),))
             numbers = np.full(len(cloud), index, np.uint16 if len(self.poses) < 2**16 else np.int32)
             yield cloud.transformed(self.poses[index]).with_crs(frame).with_field("scan", numbers)
+
+
+def _joined(parts: Iterator[Cloud], voxel: float | None) -> Cloud:
+    if voxel is None:
+        return Cloud.concatenate(parts)
+    return Cloud.concatenate(part.thinned(voxel) for part in parts).thinned(voxel)
