@@ -290,6 +290,10 @@ def _is_second_body(fit: Fit, rival: Rival, covering: float) -> bool:
 
 
 def _is_comparable(fit: Fit, rival: Rival, dim: int) -> bool:
+    # What contradicts the pose may have come or gone; but the rival needs no such excuse.
+    spotless = rival.fit.contradicted < STRAY_FACETS and rival.fit.clean >= FAULTLESS[1]
+    if spotless and rival.fit.share >= TOUCHING and fit.contradicted >= OWN_BODY / 2:
+        return True
     if _is_second_body(fit, rival, COVERING) or is_faultless(rival.fit):
         return True
     if not _is_sizeable(rival.fit, fit, dim):

@@ -7,7 +7,8 @@ from regot.compute.derived import derived
 from regot.compute.threads import parallel_map
 from regot.geometry.kdtree import nearest, order_of
 from regot.geometry.poses import compose, invert, scale_of
-from regot.judge.contact import COINCIDES, HOVERS, INTRUDES, MISSED, TOUCHES
+from regot.judge.contact import COINCIDES, FREE_MARGIN, HOVERS, INTRUDES, MISSED, TOUCHES
+from regot.judge.rules import OWN_BODY
 from regot.prepare.level import Level, evenly
 from regot.prepare.pair import ScanPair
 from regot.prepare.sight import FREE
@@ -21,6 +22,12 @@ ROUGHLY = 2.0, 1.0, 0.8  # A screened point's most distance and offset, in voxel
 # Of the leader's screening score: what is worth settling, for the best of a poll and for the rest.
 PROMISING = 0.25, 0.36
 TRIALS = 10
+CLOSE_FIT = 0.95  # How clean a leader is, if what contradicts it stands out.
+FEELING, STEPS = (0.2, 24), (12, 8, 6, 4, 2, 1)  # The least share and count of starts; in voxels.
+MERITS, INTRUDING = (
+    (0.27, 0.5),
+    3.0,
+)  # The least that is tried, and the most; the cost of intruding.
 FRACTIONS = np.array([1 / 2, 1 / 3, 2 / 3, 1 / 5, 4 / 5])  # Of a turn: most symmetries have one.
 LOOK_ALIKE, FAR_SIDE = 0.6, 0.45  # The leader's share at which to try far sides; theirs, of that.
 LARGE_FACET, BUILT = {2: 30, 3: 300}, 0.4  # Voxels in one; the share of such in a built thing.
@@ -79,10 +86,43 @@ class ByRepeats:
         ]
         bodies = _squared_up(pair, np.concatenate([*unturned, found[-1]]))
         proposals.append(_proposal(pair, bodies[np.sort(_sharing_most(pair, bodies))], 3))
+        fit = leader.overlap.fit
+        if fit.contradicted >= OWN_BODY / 2 and fit.share >= LOOK_ALIKE and fit.clean >= CLOSE_FIT:
+            proposals.append(_uncontradicted(pair, poses))
         # Of many like poses, the truth is the one that clears up what contradicts the leader.
         if len(many := poses[shares >= PROMISING[0]]) > TRIALS and len(odd[0]) >= FEWEST_ODD:
             proposals.append(_proposal(pair, _most_tolerant(pair, many, odd[0]), 2))
         return proposals + _from_the_far_side(pair, leader, turns[1:], theirs)
+
+
+def _uncontradicted(pair: ScanPair, poses: np.ndarray) -> Proposal:
+    """What contradicts a close fit may have come or gone; or the fit is a look-alike, and the truth
+    shares little more than a plane. There votes are vague, so poses feel their way along it."""
+    axes = _square_axes(pair.surfaces[1], pair.motion.turning)[1:, : pair.dim]
+    moves = np.zeros((9, *poses.shape[1:]))
+    moves[:, :-1, -1] = (np.indices((3, 3)).reshape(2, -1).T - 1) @ axes * pair.voxel
+    poses = poses[_sharing_most(pair, poses, FEELING[0])[: FEELING[1]]]
+    for step in STEPS:
+        near = poses[:, None] + step * moves
+        merits = _merits(pair, near.reshape(-1, *moves.shape[1:])).reshape(len(poses), -1)
+        poses = near[np.arange(len(poses)), merits.argmax(axis=1)]
+    best = merits.max(axis=1)
+    order = np.argsort(-best, kind="stable")
+    return Proposal(poses[order[best[order] > MERITS[0]]], 3, 1.0, 2.5 * pair.voxel)
+
+
+def _merits(pair: ScanPair, poses: np.ndarray) -> np.ndarray:
+    """The share of the source that each pose lays on the target, less what lies in free space."""
+    surfaces, rows = pair.surfaces, evenly(order_of(pair.judged[0].cloud), VOTERS // 2)
+    merits = (_screened(pair, poses, rows) / len(rows)).clip(max=MERITS[1])
+    for own, other, there in zip(
+        surfaces, surfaces[::-1], (poses, np.linalg.inv(poses)), strict=True
+    ):
+        if other.sight is not None:
+            places = _placed(own.level, there, own.sample(2 * VOTERS).rows)
+            free = other.sight.view(places, FREE_MARGIN[pair.dim] * pair.voxel) == FREE
+            merits -= INTRUDING * free.reshape(len(poses), -1).mean(axis=1)
+    return merits
 
 
 def _from_the_far_side(
@@ -118,11 +158,11 @@ def _squared_up(pair: ScanPair, poses: np.ndarray) -> np.ndarray:
     return poses
 
 
-def _sharing_most(pair: ScanPair, poses: np.ndarray) -> np.ndarray:
+def _sharing_most(pair: ScanPair, poses: np.ndarray, least: float = FAR_SIDE) -> np.ndarray:
     """The poses that lay a fair part of what the last one does on the target, the best first."""
     scores = _screened(pair, poses, evenly(order_of(pair.judged[0].cloud), VOTERS // 2))
     order = np.argsort(-scores, kind="stable")
-    return order[scores[order] >= FAR_SIDE * scores[-1]]
+    return order[scores[order] >= least * scores[-1]]
 
 
 def _proposal(pair: ScanPair, poses: np.ndarray, trials: int) -> Proposal:
