@@ -7,8 +7,10 @@ import numpy as np
 from regot.geometry.poses import compose
 from regot.judge.contact import Contact
 from regot.judge.evidence import Rival
+from regot.judge.fits import weak_count
 from regot.judge.overlap import Overlap, contacts_of, overlap_of
-from regot.judge.rules import SEATED, refutes, weak_count
+from regot.judge.rivalry import refutes
+from regot.judge.rules import SEATED
 from regot.judge.witnesses import witnesses
 from regot.prepare.pair import ScanPair
 

@@ -3,6 +3,9 @@
 from regot.engine.motions import Motion
 from regot.judge import rules
 from regot.judge.evidence import Evidence, Freed
+from regot.judge.fits import worth
+from regot.judge.patterns import pattern_rival
+from regot.judge.rivalry import better_rival
 from regot.judge.rules import Finding
 
 SEARCH = "let align search for it, with the default matcher and no init"
@@ -37,7 +40,7 @@ def _of_pattern(finding: Finding, evidence: Evidence) -> str | None:
         return None
     own, name = pattern.likeness, f"the {pattern.field}"
     matches = f"correlates at {own.correlation:.2f} over {own.share:.0%} of the smaller scan"
-    if finding == Finding.PATTERN_TIED and (number := rules.pattern_rival(pattern)) is not None:
+    if finding == Finding.PATTERN_TIED and (number := pattern_rival(pattern)) is not None:
         rival = pattern.rivals[number]
         return (
             f"{name} {matches}, but at {rival.correlation:.2f} for a pose {rival.gap:.3g} away, as "
@@ -61,7 +64,7 @@ def _of_surfaces(
     fit = evidence.fit
     assert fit is not None
     lies = f"{min(fit.share, 1):.0%} of the smaller scan lies on the other"
-    if finding in (Finding.REFUTED, Finding.BEATEN) and (rival := rules.better_rival(evidence)):
+    if finding in (Finding.REFUTED, Finding.BEATEN) and (rival := better_rival(evidence)):
         if finding == Finding.REFUTED and rival.backing.points:
             why = f"explains {rival.backing.points} sampled points that contradict this one"
         else:
@@ -101,7 +104,7 @@ def _of_surfaces(
             f"a pose {rival.gap:.3g} away fits too, and nothing that both scans saw tells them "
             f"apart, as on a symmetric or repetitive shape; {CHOOSE}"
         )
-    shared = f"{lies}, with {rules.worth(fit):.1f} facets in common"
+    shared = f"{lies}, with {worth(fit):.1f} facets in common"
     chance = f"chance could give {rules.chance(evidence):.1f}"
     if finding == Finding.CHANCE:
         rivalled = rules.confidence(evidence) >= 1 or rules.contender(evidence)

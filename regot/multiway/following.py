@@ -11,7 +11,8 @@ from regot.geometry.cloud import Cloud
 from regot.geometry.kdtree import nearest
 from regot.geometry.voxels import thin
 from regot.judge.contact import APART, NEAR, REACH
-from regot.judge.rules import FEWEST_VOXELS, FREE
+from regot.judge.fits import FREE
+from regot.judge.rules import FEWEST_VOXELS
 from regot.pairwise.settle import fit_surfaces
 from regot.prepare.level import Level, evenly
 from regot.prepare.scan import Scan

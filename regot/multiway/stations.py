@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regot.judge.rules import ANY_CORNER
+from regot.judge.fits import ANY_CORNER
 from regot.judge.verdict import Verdict
 from regot.multiway.context import Patch
 from regot.multiway.network import LEAST_OVERLAP, Network, ends_of

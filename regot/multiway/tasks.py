@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from regot.geometry.poses import invert
-from regot.judge.rules import is_solid
+from regot.judge.fits import is_solid
 from regot.judge.verdict import Verdict
 from regot.multiway.context import Patch, patch_pair
 from regot.multiway.site import Ends, Site

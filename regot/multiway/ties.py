@@ -16,18 +16,10 @@ from regot.engine.surfaces import ToSurface
 from regot.geometry.cloud import Cloud
 from regot.judge.contact import NEAR
 from regot.judge.evidence import Fit
-from regot.judge.rules import (
-    ALIKE,
-    ANY_CORNER,
-    FEWEST_VOXELS,
-    HOLDING,
-    TOUCHING,
-    confidence,
-    contends,
-    is_match,
-    weak_count,
-    worth,
-)
+from regot.judge.fits import ANY_CORNER, TOUCHING, weak_count, worth
+from regot.judge.patterns import HOLDING, is_match
+from regot.judge.rivalry import ALIKE, contends
+from regot.judge.rules import FEWEST_VOXELS, confidence
 from regot.judge.verdict import Verdict
 from regot.matchers import Nearest
 from regot.multiway import patterns

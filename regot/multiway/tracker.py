@@ -13,7 +13,7 @@ from regot.geometry.poses import compose, invert, move
 from regot.geometry.voxels import thin
 from regot.io import as_cloud
 from regot.judge.contact import NEAR
-from regot.judge.rules import is_solid, weak_count
+from regot.judge.fits import is_solid, weak_count
 from regot.judge.verdict import Verdict
 from regot.multiway.following import ON_MAP, Followed, follow, measured, sample_of, sensor_of
 from regot.multiway.reading import kept_scan, stand_in

@@ -13,8 +13,10 @@ from regot.geometry.poses import invert, move, scale_of
 from regot.judge.contact import BORDER, NEAR
 from regot.judge.copies import same_points
 from regot.judge.evidence import Evidence, Freed
+from regot.judge.fits import free_count
 from regot.judge.freedom import free_motions
-from regot.judge.rules import Finding, decide, free_count, gains, pattern_rival
+from regot.judge.patterns import pattern_rival
+from regot.judge.rules import Finding, decide, gains
 from regot.judge.verdict import Judgement, Verdict
 from regot.judge.wording import reason
 from regot.measure.precision import Precision

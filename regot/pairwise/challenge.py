@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from regot.judge.rules import FAULTLESS, TWIN, free_count, has_body, is_solid, weak_count
+from regot.judge.fits import FAULTLESS, free_count, is_solid, weak_count
+from regot.judge.rivalry import TWIN, has_body
 from regot.judge.witnesses import witness_rows
 from regot.pairwise.candidates import Candidate, Care, Pool, advanced
 from regot.pairwise.rank import beside, contenders, leader, rivals, was_challenged

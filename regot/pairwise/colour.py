@@ -15,7 +15,7 @@ from regot.geometry.poses import invert
 from regot.geometry.texture import Texture
 from regot.judge.evidence import Likeness, Pattern
 from regot.judge.likeness import likeness, moves_with_sensor, sampled_alike
-from regot.judge.rules import is_match, is_telling
+from regot.judge.patterns import is_match, is_telling
 from regot.measure.precision import Precision, precision_of
 from regot.pairwise.candidates import Candidate, Pool, trial
 from regot.pairwise.rank import DISTINCT, rivals

@@ -7,7 +7,7 @@ import numpy as np
 
 from regot.judge.evidence import Evidence, Rival
 from regot.judge.pieces import shared_pieces
-from regot.judge.rules import COVERING, REMOTE, contends, overrules
+from regot.judge.rivalry import COVERING, REMOTE, contends, overrules
 from regot.judge.witnesses import witnesses
 from regot.pairwise.candidates import Candidate, Care, Pool
 from regot.prepare.pair import ScanPair

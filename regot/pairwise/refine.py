@@ -14,8 +14,8 @@ from regot.engine.surfaces import ToSurface
 from regot.geometry.kdtree import nearest
 from regot.geometry.mesh import face_normals
 from regot.judge.contact import NEAR
+from regot.judge.fits import free_count
 from regot.judge.pins import measure_overlap
-from regot.judge.rules import free_count
 from regot.matchers import Nearest
 from regot.measure.precision import Precision, precision_of
 from regot.pairwise.settle import fit_surfaces

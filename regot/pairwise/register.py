@@ -7,7 +7,9 @@ import numpy as np
 
 from regot.engine.loop import Iteration
 from regot.geometry.poses import scale_of
-from regot.judge.rules import FAULTLESS, Finding, better_rival, confidence, decide, free_count
+from regot.judge.fits import FAULTLESS, free_count
+from regot.judge.rivalry import better_rival
+from regot.judge.rules import Finding, confidence, decide
 from regot.judge.verdict import Verdict
 from regot.matchers import Matcher
 from regot.pairwise.assess import (

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from regot.engine.motions import Motion
 from regot.judge.evidence import Evidence
-from regot.judge.rules import AGREEING, TOUCHING, confidence, decide, is_solid
+from regot.judge.fits import AGREEING, TOUCHING, is_solid
+from regot.judge.rules import confidence, decide
 from regot.judge.verdict import Verdict
 from regot.pairwise.candidates import Pool
 from regot.pairwise.challenge import challenged, widened

@@ -8,7 +8,7 @@ from regot.compute.jit import inline, kernel, read_only
 from regot.compute.threads import in_chunks
 from regot.engine.motions import Motion
 from regot.judge.contact import COINCIDES, HOVERS, INTRUDES, TOUCHES, Contact
-from regot.judge.rules import OWN_BODY
+from regot.judge.fits import OWN_BODY
 from regot.prepare.level import Level, evenly
 from regot.prepare.pair import ScanPair
 from regot.propose.base import Brief, Proposal

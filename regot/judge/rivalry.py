@@ -1,0 +1,138 @@
+"""How a rival stands beside a pose: refuted, contending, or better."""
+
+from regot.judge.evidence import Evidence, Fit, Rival, Witnesses
+from regot.judge.fits import (
+    ANY_CORNER,
+    FAULTLESS,
+    OWN_BODY,
+    TOUCHING,
+    has_many,
+    is_faultless,
+    is_solid,
+    weak_count,
+)
+
+CONTENDING = 0.4  # Of the pose's score. A repeat that is one bay along reaches 0.5 or more;
+REMOTE = 0.2  # one farther along counts from this, if it is a clean fit of many facets.
+COVERING = 0.8  # Of the pose's voxels. A rival with fewer needs a firm hold, and so not less than
+SLIDING, AT_ODDS = 0.3, 0.7  # these shares of the pose's support and of its agreement.
+FEWEST_WITNESSES = {2: 4, 3: 6}  # Points. At the true pose, edges give a few false ones.
+LEAST_WITNESSED, MANY_WITNESSES = 0.15, 40  # With fewer facets, as on a long wall, it takes more.
+MISSED_ANYWAY = 0.2  # Facets. Beams miss thin and far things at the true pose too.
+OUTWEIGH, OUTWEIGH_UNMOVED = 3.0, 10.0  # Times the witnesses on the other side.
+TWIN = 0.7  # Of the pose's score: a rival that differs from it in details alone.
+ALIKE = 0.6  # Or of its facets, if the rival has a touching share.
+STEADY = 1.5  # Witnesses against a twin, over what contradicts the pose itself.
+LIKENESS, STRAY_FACETS = 8.0, 0.04  # The same if the twin overlaps more; less what edges give.
+TIGHTER, LOOSEST = 3.0, 0.01  # A residual this many times smaller decides, if the larger is this.
+MIRROR_LEAD = 1.15
+
+
+def has_body(witnesses: Witnesses) -> bool:
+    return witnesses.facets + witnesses.missed >= OWN_BODY
+
+
+def is_lesser_body(fit: Fit, rival: Rival, dim: int) -> bool:
+    """Whether the pose fits much of the scans, and what contradicts it fits the rival."""
+    share, clean, _ = FAULTLESS
+    explained = rival.backing.facets >= fit.contradicted - OWN_BODY
+    return fit.share >= share and fit.clean >= clean and explained and is_solid(rival.fit, dim)
+
+
+def refutes(fit: Fit, rival: Rival, dim: int) -> bool:
+    """Whether the scans tell for the pose and against the rival."""
+    against, backing = rival.against, rival.backing
+    enough = FEWEST_WITNESSES[dim] if against.facets > LEAST_WITNESSED else MANY_WITNESSES
+    return (against.points >= enough and against.facets > _opposition(fit, backing)) or _is_tighter(
+        fit, rival
+    )
+
+
+def _opposition(fit: Fit, backing: Witnesses) -> float:
+    """The facets that it takes to outweigh a rival's witnesses."""
+    if fit.unmoved:  # Whatever travels with the sensor fits so, however large it looms.
+        return OUTWEIGH_UNMOVED * (backing.facets + backing.missed)
+    return OUTWEIGH * (backing.facets + max(backing.missed - MISSED_ANYWAY, 0))
+
+
+def _is_tighter(fit: Fit, rival: Rival) -> bool:
+    tighter = rival.fit.residual > max(TIGHTER * fit.residual, LOOSEST)
+    return rival.converged and tighter and fit.voxels >= CONTENDING * rival.fit.voxels
+
+
+def _is_sizeable(fit: Fit, beside: Fit, dim: int) -> bool:
+    """More overlap proves little: scans overlap most with one sensor where the other stood."""
+    return fit.score >= (REMOTE if has_many(fit, dim) else CONTENDING) * beside.score
+
+
+def _is_second_body(fit: Fit, rival: Rival, covering: float) -> bool:
+    """Two bodies contradict each other's poses, so the lesser may score nothing."""
+    return rival.backing.facets >= OWN_BODY and rival.fit.voxels >= covering * fit.voxels
+
+
+def is_comparable(fit: Fit, rival: Rival, dim: int) -> bool:
+    # What contradicts the pose may have come or gone; but the rival needs no such excuse.
+    spotless = rival.fit.contradicted < STRAY_FACETS and rival.fit.clean >= FAULTLESS[1]
+    if spotless and rival.fit.share >= TOUCHING and fit.contradicted >= OWN_BODY / 2:
+        return True
+    if _is_second_body(fit, rival, COVERING) or is_faultless(rival.fit):
+        return True
+    if not _is_sizeable(rival.fit, fit, dim):
+        return False
+    least = LEAST_WITNESSED if fit.unmoved else OWN_BODY
+    other, body = rival.fit, rival.backing.facets + rival.backing.missed >= least
+    blamed = other.contradicted > max(OUTWEIGH * fit.contradicted, LEAST_WITNESSED)
+    if body or (other.voxels >= COVERING * fit.voxels and not blamed):
+        return True
+    # Any two floors or walls meet: a rival that has only slid along them shows nothing.
+    weak = other.support * other.agreement < SLIDING * fit.support * fit.agreement
+    return not (weak_count(other) or (weak and other.agreement < AT_ODDS * fit.agreement))
+
+
+def contends(fit: Fit, rival: Rival, dim: int) -> bool:
+    """Whether the rival could be the truth, for all that the scans tell."""
+    # Details decide between twins only if more of them stayed than came or went.
+    alike = rival.fit.facets >= ALIKE * fit.facets or rival.fit.contradicted <= fit.contradicted
+    alike &= rival.fit.share >= TOUCHING
+    twin = (alike or rival.fit.score >= TWIN * fit.score) and not _is_tighter(fit, rival)
+    fickle = twin and rival.against.facets < STEADY * fit.contradicted
+    # Where they alone decide, against more overlap, a car may be lying on another like it.
+    if rival.fit.facets > fit.facets and not _is_tighter(fit, rival):
+        fickle |= rival.against.facets < LIKENESS * (fit.contradicted - STRAY_FACETS)
+    # A sensor in the wrong place finds fault with the truth, wherever the two views differ.
+    repeat = rival.fit.share >= TOUCHING and rival.fit.agreement >= AT_ODDS
+    unproved = (
+        repeat
+        and rival.against.certain < min(LEAST_WITNESSED, rival.against.facets / 2)
+        and not _is_tighter(fit, rival)
+    )
+    # What moves may have more detail than what stands still, but seldom more surface.
+    stands = fickle or unproved or _is_second_body(fit, rival, 1)
+    return is_comparable(fit, rival, dim) and (stands or not refutes(fit, rival, dim))
+
+
+def overrules(fit: Fit, rival: Rival, dim: int) -> bool:
+    """Whether the rival is to be preferred, although it may overlap less."""
+    return _is_sizeable(rival.fit, fit, dim) and refutes(rival.fit, rival.reversed(fit), dim)
+
+
+def better_rival(evidence: Evidence) -> Rival | None:
+    """One that the scans favour, and that is a fit in its own right."""
+    fit, dim = evidence.fit, evidence.dim
+    assert fit is not None
+    for rival in evidence.rivals:
+        far_better = not is_solid(fit, dim) and fit.score < CONTENDING * rival.fit.score
+        far_better &= not weak_count(rival.fit)  # A plane always has more of a plane to slide onto.
+        if (overrules(fit, rival, dim) or far_better) and is_solid(rival.fit, dim):
+            return rival
+    return None
+
+
+def is_mirrored(evidence: Evidence) -> bool:
+    fit, mirror, dim = evidence.fit, evidence.mirror, evidence.dim
+    if not (fit and mirror and is_solid(mirror.fit, dim)) or refutes(fit, mirror, dim):
+        return False
+    sound = has_many(fit, dim) or is_faultless(fit)
+    # Where the scene is symmetric, its mirror image may overlap more and still be no better.
+    better = refutes(mirror.fit, mirror.reversed(fit), dim) or not sound
+    return better and mirror.fit.score > max(MIRROR_LEAD * fit.score, fit.score + ANY_CORNER[dim])
