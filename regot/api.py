@@ -26,6 +26,7 @@ from regot.matchers.base import limited
 from regot.measure.centre import centre_of
 from regot.measure.deviations import Deviations, deviations_of
 from regot.measure.inspection import Inspection
+from regot.measure.matched import matched_precision
 from regot.measure.precision import Precision
 from regot.measure.sample import Sample
 from regot.pairwise import register
@@ -33,6 +34,7 @@ from regot.pairwise.assess import Assessment
 from regot.prepare.frames import Frames
 from regot.prepare.pair import ScanPair
 from regot.prepare.points import MAX_POINTS, bounded, whole_of, whole_scan
+from regot.prepare.scan import Scan
 from regot.result import Basis, Registration
 
 
@@ -181,26 +183,38 @@ def icp(
     if len(source) > MAX_POINTS:  # Too many to keep until it is asked for.
         centre = centre().copy
     length = arguments.unit_of(target, ignore_units)
+    # The loop's own scans have their trees and normals, but a result keeps nothing unbounded.
+    looped = (
+        ScanPair(moving, fixed, family) if max(len(source), len(target)) <= MAX_POINTS else None
+    )
     source, weights = bounded(source, weights)
     target, reached = bounded(target, None)[0], transform.copy()
     matched = bool(history) or not stage.max_iterations
 
     def basis() -> Basis:
-        pair = ScanPair.of(source, target, family, weights, seed)
-        pair = (pair.flattened(reached) if pair.dim == 3 else pair).at_scale(scale_of(reached))
+        pair = looped or ScanPair.of(source, target, family, weights, seed)
+        pair = pair.flattened(reached) if pair.dim == 3 else pair
+        if family.scales or looped is None:
+            pair = pair.at_scale(scale_of(reached))
         if max_distance < inf:
             reach = max_distance / pair.target.frame.scale
         else:
             reach = NEAR * (pair.voxel if pair.dim <= 3 else spacings(pair.target.cloud)[1])
-        return Basis(pair.source.bare(), pair.target.bare(), family, reach, precision)
+        scans = pair.source.bare(), pair.target.bare()
+        return Basis(*scans, family, reach, partial(precision, *scans, pair.motion, reach))
 
     @cache
     def assessed() -> Assessment:  # It takes a search.
         pair = ScanPair.of(source, target, family, weights, seed)
         return register.assess(pair, reached, matched, field)
 
-    def precision() -> Precision | None:
-        return assessed().precision if residual == COLOUR else None
+    def precision(source: Scan, target: Scan, motion: Motion, reach: float) -> Precision | None:
+        if residual == COLOUR:
+            return assessed().precision
+        if motion.dim > 3:
+            return None
+        pose = Frames(source.frame, target.frame).inward(reached)
+        return matched_precision(source, target, motion, pose, reach, neighbours)
 
     def judge() -> Judgement:
         return assessed().judgement

@@ -128,30 +128,31 @@ class Registration:
         """For `degenerate`, the motions that the geometry does not fix."""
         return self._judgement.free_motions
 
-    @property
+    @Once
     def fitness(self) -> float:
         """The share of source points within `inlier_distance` of the target."""
-        return self._figures.overlap[0]
+        return self._figures.fitness
 
-    @property
+    @Once
     def overlap(self) -> tuple[float, float]:
         """`fitness`, and the same share of the target's points."""
-        return self._figures.overlap
+        placed = self._placed(self._transforms[0])
+        return self.fitness, metrics.covered(*placed, self._assessment.reach, self._seed)
 
-    @property
+    @Once
     def inlier_distance(self) -> float:
         return self._figures.inlier_distance
 
-    @property
+    @Once
     def inlier_rmse(self) -> float | None:
         return self._figures.inlier_rmse
 
-    @property
+    @Once
     def residual_percentiles(self) -> tuple[float, ...] | None:
         """The 16th, 50th and 84th percentiles of the inliers' distances."""
         return self._figures.residual_percentiles
 
-    @property
+    @Once
     def sample_size(self) -> int:
         """How many source points `fitness` and the residual figures come from."""
         return self._figures.sample_size
@@ -255,7 +256,7 @@ class Registration:
     def __getstate__(self) -> dict[str, Any]:
         """Work every figure out, so that the samples can stay behind."""
         _ = self.to_dict(), self.history, self.shared_divergences
-        samples = "_later", "_assessment", "_shared"
+        samples = "_later", "_assessment", "_figures", "_shared"
         return {key: value for key, value in vars(self).items() if key not in samples}
 
     def __repr__(self) -> str:

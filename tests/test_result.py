@@ -1,14 +1,16 @@
 import json
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
-from shapes import scan_pair, terrain, turn
+from shapes import corridor, pipe, plane, scan_pair, sphere, terrain, turn
 
 import regot
 from regot.geometry.poses import move
+from regot.pairwise.refine import precision_at
 
 
 @pytest.fixture(scope="module")
@@ -49,12 +51,13 @@ def test_the_divergence_falls_and_has_the_unit_squared():
     )
 
 
-def test_the_deviations_predict_the_scatter_of_repeated_scans():
+@pytest.mark.parametrize("call", [regot.align, partial(regot.icp, residual="plane")])
+def test_the_deviations_predict_the_scatter_of_repeated_scans(call):
     errors, predicted = [], []
     for seed in range(12):
         rng = np.random.default_rng(seed)
         source, target = (terrain(rng, 4000) + rng.normal(0, 0.003, (4000, 3)) for _ in "ab")
-        result = regot.align(source, target, init=np.eye(4))
+        result = call(source, target, init=np.eye(4))
         centre = source.mean(axis=0)
         angles = Rotation.from_matrix(result.transform[:3, :3]).as_rotvec()
         errors.append([*angles, *(move(centre[None], result.transform)[0] - centre)])
@@ -105,6 +108,33 @@ def test_only_the_verdict_of_the_bare_loop_takes_a_search(caplog):
         assert "Searching" not in caplog.text
         assert result.verdict == "ok"
         assert "Searching" in caplog.text
+
+
+@pytest.mark.parametrize(("noise", "thinned"), [(0.002, False), (0.02, True)])
+def test_the_bare_loop_prepares_surfaces_only_if_its_own_normals_are_poor(
+    noise, thinned, monkeypatch
+):
+    rng, calls = np.random.default_rng(0), []
+    monkeypatch.setattr("regot.result.precision_at", lambda *a: calls.append(a) or precision_at(*a))
+    source, target = (rng.normal(terrain(rng, 4000), noise) for _ in "ab")
+    result = regot.icp(source, target, residual="plane")
+    deviations = result.standard_deviations
+    assert bool(calls) == thinned
+    judged = regot.evaluate(source, target, result.transform)
+    np.testing.assert_allclose(deviations, judged.standard_deviations, rtol=0.3)
+    assert result.inlier_distance == pytest.approx(judged.inlier_distance)
+
+
+def two_walls(rng):
+    return np.column_stack([rng.uniform(-5, 5, 400), rng.choice([-1, 1], 400)])
+
+
+@pytest.mark.parametrize("shape", [plane, pipe, sphere, corridor, two_walls])
+def test_the_bare_loop_is_unsure_along_a_free_motion(shape):
+    rng = np.random.default_rng(0)
+    source, target = (rng.normal(shape(rng), 0.002) for _ in "ab")
+    deviations = regot.icp(source, target, max_iterations=0).standard_deviations
+    assert deviations.min() < 0.01 < 0.1 < deviations.max()
 
 
 def test_a_result_pickles_small_and_whole(room):

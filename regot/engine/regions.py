@@ -39,10 +39,7 @@ class Equations(NamedTuple):
     @property
     def rates(self) -> np.ndarray:
         """(TWIST, r, k): how fast each small motion closes the gaps."""
-        (x, y, z), (a, b, c) = self.places, self.normals
-        return np.array(
-            [y * c - z * b, z * a - x * c, x * b - y * a, a, b, c, x * a + y * b + z * c]
-        )
+        return rates_of(self.places, self.normals)
 
     def means(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The regions that are mostly matched; and their rates, gaps, and the gaps' noise."""
@@ -53,6 +50,12 @@ class Equations(NamedTuple):
         variances = np.einsum("ij,ij->i", shares, (self.gaps - gaps[:, None]) ** 2)
         noises = np.sqrt(variances / np.maximum(counts - 1, 1))
         return live, np.einsum("tij,ij->it", self.rates, shares)[live], gaps[live], noises[live]
+
+
+def rates_of(places: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    """(TWIST, ...): how fast each small motion moves (3, ...) `places` along `normals`."""
+    (x, y, z), (a, b, c) = places, normals
+    return np.array([y * c - z * b, z * a - x * c, x * b - y * a, a, b, c, x * a + y * b + z * c])
 
 
 def equations_of(pairs: Correspondences, term: ToSurface, weights: np.ndarray | None) -> Equations:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regot.compute.threads import both
 from regot.geometry.cloud import Cloud
 from regot.geometry.distances import distances_to
 from regot.geometry.kdtree import nearest, order_of
@@ -26,28 +25,34 @@ EXACT = 1e-6  # In the working frame: a smaller gap is rounding.
 @dataclass(frozen=True)
 class Figures:
     inlier_distance: float
-    inlier_rmse: float | None
-    overlap: tuple[float, float]
-    residual_percentiles: tuple[float, ...] | None
+    inliers: np.ndarray  # Their distances.
     sample_size: int
+
+    @property
+    def fitness(self) -> float:
+        return len(self.inliers) / self.sample_size
+
+    @property
+    def inlier_rmse(self) -> float | None:
+        return float(np.sqrt(np.mean(self.inliers**2))) if len(self.inliers) else None
+
+    @property
+    def residual_percentiles(self) -> tuple[float, ...] | None:
+        if not len(self.inliers):
+            return None
+        return tuple(np.percentile(self.inliers, [16, 50, 84]).tolist())
 
 
 def figures(source: Scan, target: Scan, pose: np.ndarray, reach: float, seed: int) -> Figures:
     """`pose` and the inliers' `reach` are in the working frame."""
-    x, y = source.drawn(SAMPLE, seed), target.drawn(SAMPLE, seed)
-    back, unit = reach / scale_of(pose), target.frame.scale
-    forward, backward = both(
-        lambda: distances_to(target.surface, move(x, pose), reach),
-        lambda: distances_to(source.surface, move(y, invert(pose)), back),
-    )
-    inliers = forward[forward <= reach] * unit
-    return Figures(
-        reach * unit,
-        float(np.sqrt(np.mean(inliers**2))) if len(inliers) else None,
-        (len(inliers) / len(x), float(np.mean(backward <= back))),
-        tuple(np.percentile(inliers, [16, 50, 84]).tolist()) if len(inliers) else None,
-        len(x),
-    )
+    points, unit = source.drawn(SAMPLE, seed), target.frame.scale
+    distances = distances_to(target.surface, move(points, pose), reach)
+    return Figures(reach * unit, distances[distances <= reach] * unit, len(points))
+
+
+def covered(source: Scan, target: Scan, pose: np.ndarray, reach: float, seed: int) -> float:
+    """The share of the target's points within `reach` of the source."""
+    return figures(target, source, invert(pose), reach / scale_of(pose), seed).fitness
 
 
 def divergence(source: Scan, target: Scan, pose: np.ndarray, seed: int) -> float:

@@ -71,10 +71,9 @@ class ScanPair:
             limits = kept(step)
             if self.dim == 2:  # A sweep's far points are sparse but exact: meet the other halfway.
                 limits = [prod(limits) ** 0.5, *kept(step + OCTAVE * 3 // 2)]
-                noise = max(scan.sweep.noise if scan.sweep else 0 for scan in scans)
-                limits.append(
-                    min(SWEEP_NOISES * noise / voxel_at(step), min(counts) / SWEEP_VOXELS)
-                )
+                if (most := min(counts) / SWEEP_VOXELS) > max(limits):  # Sweeps are slow to find.
+                    noise = max(scan.sweep.noise if scan.sweep else 0 for scan in scans)
+                    limits.append(min(SWEEP_NOISES * noise / voxel_at(step), most))
             mean = prod(counts) ** 0.5
             return max(mean / JUDGED_VOXELS[self.dim], max(counts) / MOST_VOXELS, *limits)
 

@@ -92,7 +92,12 @@ def whole_scan(cloud: Cloud, weights: np.ndarray | None = None, scale: float | N
     points, weights, rows = usable(cloud, weights)
     frame = Frame.around(points)
     frame, attributes = Frame(frame.centre, scale or frame.scale), Attributes.of(cloud, rows)
-    return Scan(frame, attributes.on(frame.inward(points)), weights, surface_in(frame, cloud))
+    inner = attributes.on(frame.inward(points))
+    return Scan(frame, inner, weights, surface_in(frame, cloud), station=_station(cloud))
+
+
+def _station(cloud: Cloud) -> np.ndarray | None:
+    return cloud.stations[0].pose[:-1, -1] if len(cloud.stations) == 1 else None
 
 
 def search_scan(
@@ -100,8 +105,7 @@ def search_scan(
 ) -> Scan:
     """A bounded scan for the search. `nudge` shifts the centre, and the voxel grid with it."""
     points, weights, rows = usable(cloud, weights, MAX_POINTS)
-    attributes = Attributes.of(cloud, rows)
-    station = cloud.stations[0].pose[:-1, -1] if len(cloud.stations) == 1 else None
+    attributes, station = Attributes.of(cloud, rows), _station(cloud)
     own = Frame.around(points)
     frame = Frame(own.centre + nudge * own.scale, own.scale)
     inner = frame.inward(points)
