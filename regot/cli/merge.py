@@ -127,6 +127,8 @@ def merge(
         for name, reason in zip(names, result.reasons, strict=True):
             if reason:
                 typer.echo(f"left out  {name}: {reason}")
+        for path in filter(None, (output, save_poses, report)):
+            typer.echo(f"wrote     {typer.format_filename(path)}")
     if not result.placed.all():
         raise typer.Exit(options.UNTRUSTED)
 

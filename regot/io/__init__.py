@@ -132,7 +132,11 @@ def write_outlined(path: FilePath, cloud: Cloud, parts: Parts | None) -> None:
     if unit:
         log.warning("%s: converted from the %s, as this format is in metres", path, unit.name)
     if lost:
-        log.warning("%s: left out, as this format cannot hold them: %s", path, ", ".join(lost))
+        remedy = "; write .e57 to keep the poses" * (
+            "the sensor poses" in lost and suffix != ".e57"
+        )
+        names = ", ".join(lost)
+        log.warning("%s: left out, as this format cannot hold them: %s%s", path, names, remedy)
     if cloud.layout.crs_lapsed:
         log.warning("%s: has no CRS, since the move made it false; apply --crs-from sets one", path)
 

@@ -14,7 +14,8 @@ from regot.visual.page import write_page
 
 MOST_POINTS = 120_000  # In all: more make the page slow to open and to turn.
 MOST_LINKS = 500  # Rows of each table.
-STYLE = {"template": "plotly_white", "margin": {"l": 10, "r": 10, "t": 10, "b": 10}}
+# The toolbar lies in the top margin, clear of the legend.
+STYLE = {"template": "plotly_white", "margin": {"l": 10, "r": 10, "t": 36, "b": 10}}
 
 
 def write_merge_report(path: FilePath, result: Merged) -> None:

@@ -21,8 +21,10 @@ def test_a_folder_becomes_one_cloud_with_poses(cli, data, tmp_path):
     assert np.allclose(whole.points[whole.fields["scan"] == 4], moved, atol=1e-5)
 
 
-def test_a_scan_that_is_left_out_is_named(cli, data):
-    run = cli("merge", data / "scan_a.ply", data / "scan_b.ply", data / "object_a.ply")
+def test_a_scan_that_is_left_out_is_named_and_so_is_what_was_written(cli, data, tmp_path):
+    scans = data / "scan_a.ply", data / "scan_b.ply", data / "object_a.ply"
+    run = cli("merge", *scans, "-o", tmp_path / "site.ply")
+    assert run.stdout.endswith(f"\nwrote     {tmp_path / 'site.ply'}\n")
     assert run.returncode == 3 and "2 of 3" in run.stdout
     assert f"left out  {data / 'object_a.ply'}" in run.stdout
 
