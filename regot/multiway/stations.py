@@ -20,7 +20,7 @@ PROMISING = 0.6  # The confidence from which a doubtful pose is worth following 
 # each search of its patience. A glance costs about a twentieth of a search that fails.
 GLANCES, GLANCES_A_SEARCH = 8, 8
 GLIMPSED = 100.0  # Added to the priority of a pair in which a glance saw a fit: above any other.
-EXPOSED = 0.5  # Likewise for a glance at a scan on the edge of its group, where others must join.
+EXPOSED = 0.5  # Likewise for a scan on the edge of its group, where others must join.
 CLEAN = 3.0  # A pose is clean with up to this many times the contradictions of the usual link.
 IN_CONTEXT = 4  # Searches with their neighbours, in vain, before a group is left alone.
 NEIGHBOURS = 12  # The most scans that are searched as one.
@@ -92,10 +92,13 @@ class Planner:
         groups, asks = self.network.groups, list[Search]()
         hoped = groups.copy()
         for own in self._seeking():
-            name = groups[own[0]]
-            options = np.where(hoped == hoped[name], -np.inf, self.untried[own])
+            name, untried = groups[own[0]], self.untried[own]
+            # A glance can miss the pair that joins two ends, so the last searches go there too.
+            if self.misses[own].min() >= PATIENCE:
+                untried = _at_edges(untried, own, self._exposure())
+            options = np.where(hoped == hoped[name], -np.inf, untried)
             row, other = np.unravel_index(options.argmax(), options.shape)
-            best = np.where(groups == name, -np.inf, self.untried[own]).max()
+            best = np.where(groups == name, -np.inf, untried).max()
             if options[row, other] < best or np.isneginf(best):
                 continue  # Its best pair may be joined in this round anyway.
             if self.near[ends := ends_of(int(own[row]), int(other))]:
@@ -157,8 +160,8 @@ class Planner:
             options = np.where(groups == groups[own[0]], -np.inf, self.untried[own])
             if spent or not self.misses[own].min() or options.max() >= GLIMPSED:
                 continue
-            exposed = EXPOSED * self._exposure() if exposed is None else exposed
-            options = np.where(self.glanced[own], -np.inf, options + exposed[own, None] + exposed)
+            exposed = self._exposure() if exposed is None else exposed
+            options = np.where(self.glanced[own], -np.inf, _at_edges(options, own, exposed))
             best = np.argsort(-options, axis=None, kind="stable")[:GLANCES]
             for row, other in zip(*np.unravel_index(best, options.shape), strict=True):
                 if np.isfinite(options[row, other]):
@@ -182,6 +185,11 @@ class Planner:
         least = np.full(len(crowds), np.inf)
         np.minimum.at(least, network.groups, crowds)
         return least[network.groups] / crowds
+
+
+def _at_edges(priority: np.ndarray, own: np.ndarray, exposure: np.ndarray) -> np.ndarray:
+    """The rows `own` of the priorities, raised by the exposure of both scans."""
+    return priority + EXPOSED * exposure[own, None] + EXPOSED * exposure
 
 
 def _patience(group: np.ndarray) -> int:
