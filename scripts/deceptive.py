@@ -187,6 +187,14 @@ def moved_furniture(rng: Rng) -> Setting:
     return Setting(*solids, [pose(turn, rng.normal([-1, 0, 1.6], 0.3)) for turn in turns])
 
 
+def crate(rng: Rng) -> Setting:
+    """A plain box on a floor, from nearly opposite sides."""
+    half, first = rng.uniform([0.35, 0.2, 0.3], [0.55, 0.3, 0.45]), rng.uniform(0, 2 * np.pi)
+    solids = [FLOOR, Solid(BOX, [0, 0, half[2]], half)]
+    turns = [rotation(yaw, 0.7) for yaw in (first, first + rng.normal(np.pi, 0.3))]
+    return Setting(solids, solids, [pose(turn, [0, 0, 0.4] - 1.9 * turn[:, 0]) for turn in turns])
+
+
 def viaduct(rng: Rng) -> Setting:
     """Piers under a deck, with a few boulders."""
     span, solids = rng.uniform(6, 10), [FLOOR, Solid(BOX, [0, 0, 7], [200, 3, 0.5])]
@@ -289,6 +297,7 @@ DECEPTIVE: dict[str, tuple[Callable[[Rng], Setting], Kind, int]] = {  # With the
     "conveyor": (conveyor, CAMERA, 25_000),
     "moved boxes": (moved_boxes, replace(LASER, azimuth=70), 280),
     "moved furniture": (moved_furniture, DEPTH, 30_000),
+    "crate": (crate, replace(DEPTH, reach=4), 15_000),
     "viaduct": (viaduct, STATION, 40_000),
     "tanks": (tanks, STATION, 40_000),
     "square plate": (square_plate, CAMERA, 25_000),

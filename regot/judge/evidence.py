@@ -54,6 +54,7 @@ class Rival:
     backing: Witnesses  # It, against the judged pose.
     converged: bool = False  # Whether both were fitted closely enough to compare residuals.
     gap: float = 0.0  # In the target's unit.
+    opposite: bool = False  # Whether it shows the thing on the floor from its other side.
 
     def reversed(self, judged: Fit) -> "Rival":
         """The judged pose, as the rival's rival."""

@@ -25,6 +25,8 @@ ALIKE = 0.6  # Or of its facets, if the rival has a touching share.
 STEADY = 1.5  # Witnesses against a twin, over what contradicts the pose itself.
 LIKENESS, STRAY_FACETS = 8.0, 0.04  # The same if the twin overlaps more; less what edges give.
 TIGHTER, LOOSEST = 3.0, 0.01  # A residual this many times smaller decides, if the larger is this.
+FAR_SIDE, FAR_SCORE = (0.12, 0.75, 1.0), 0.15  # Share, `clean` and score; and of the pose's score.
+PLAIN = 0.92  # The `clean` of a pose in a scene that is simple enough to have a far side.
 MIRROR_LEAD = 1.15
 
 
@@ -70,12 +72,20 @@ def _is_second_body(fit: Fit, rival: Rival, covering: float) -> bool:
     return rival.backing.facets >= OWN_BODY and rival.fit.voxels >= covering * fit.voxels
 
 
+def _is_far_side(fit: Fit, rival: Rival) -> bool:
+    """From its other side, a plain box on a floor shares just its top and some of that floor."""
+    (share, clean, facets), other = FAR_SIDE, rival.fit
+    sound = other.clean >= clean and other.contradicted < OWN_BODY / 2
+    few = other.score >= max(facets, FAR_SCORE * fit.score)
+    return rival.opposite and sound and few and other.share >= share
+
+
 def is_comparable(fit: Fit, rival: Rival, dim: int) -> bool:
     # What contradicts the pose may have come or gone; but the rival needs no such excuse.
     spotless = rival.fit.contradicted < STRAY_FACETS and rival.fit.clean >= FAULTLESS[1]
     if spotless and rival.fit.share >= TOUCHING and fit.contradicted >= OWN_BODY / 2:
         return True
-    if _is_second_body(fit, rival, COVERING) or is_faultless(rival.fit):
+    if _is_second_body(fit, rival, COVERING) or is_faultless(rival.fit) or _is_far_side(fit, rival):
         return True
     if not _is_sizeable(rival.fit, fit, dim):
         return False

@@ -46,6 +46,7 @@ class Candidate:
     from_given: bool = False  # Whether `start` is the pose as given.
     asked: bool = False  # Whether it comes from the caller's own start or matcher.
     challenged: bool = False  # Whether its rivals have been sought.
+    opposite: bool = False  # Whether it was proposed as a view from the other side.
     care: Care = Care.SETTLED
     number: int = -1  # Its place in the pool.
 
@@ -122,6 +123,9 @@ class Pool:
         poses = np.array(proposal.poses).reshape(-1, *self.given.shape)
         if (held := self.held).lock:
             poses = np.array([held.nearest(pose, self.given) for pose in poses[:MOST_PROJECTED]])
+        if proposal.opposite:
+            tried = (trial(self.pair, pose, proposal.reach) for pose in poses)
+            return self.with_candidates(*(replace(each, opposite=True) for each in tried))
         rows = list(range(min(len(poses), proposal.trials)))
         if proposal.apart is not None and rows:
             rows = self._untried(poses, proposal.trials, proposal.apart)

@@ -9,6 +9,7 @@ from regot.pairwise.candidates import Candidate, Care, Pool, advanced
 from regot.pairwise.rank import beside, contenders, leader, rivals, was_challenged
 from regot.pairwise.settle import converge
 from regot.propose.base import Brief, Leader
+from regot.propose.opposite import ByOppositeSide
 from regot.propose.repeats import ByRepeats
 from regot.propose.votes import ByLeftovers
 
@@ -54,7 +55,7 @@ def with_rivals(pool: Pool, first: Candidate) -> Pool:
             telling = witness_rows(pool.pair.surfaces[0], first.contacts[0], twins[0].contacts[0])
         twin = twins[0].pose if twins else None
         brief = Brief(leader=Leader(first.pose, first.contacts, first.overlap, twin, telling))
-        for proposer in (ByRepeats(),) if again else (ByRepeats(), ByLeftovers()):
+        for proposer in (ByRepeats(),) if again else (ByRepeats(), ByLeftovers(), ByOppositeSide()):
             for proposal in proposer.propose(pool.pair, brief):
                 pool = pool.with_proposal(proposal)
     return pool
@@ -74,13 +75,14 @@ def looked_at(pool: Pool, judged: Candidate, fixed: bool = False) -> tuple[Pool,
         rival = max(others, key=lambda each: (each.from_given and not each.care, each.fit.score))
         if (care := min(judged.care, rival.care)) == Care.EXAMINED:
             break
-        # A closer fit would draw a second body's pose towards the first's.
+        # A closer fit would draw a second body towards the first, or wander along a floor.
         body = rival.fit.share >= FAULTLESS[0] and has_body(beside(pool, judged, rival).backing)
+        kept = rival if body or rival.opposite else None
         for each in (judged, rival):
             if each.care == care:
                 steps = (
                     []
-                    if care or (body and each is rival)
+                    if care or each is kept
                     else converge(pair, each.pose, each.fit.constraints[0])
                 )
                 pool = pool.with_candidates(advanced(pair, each, steps, Care(care + 1)))

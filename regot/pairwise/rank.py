@@ -32,7 +32,7 @@ def beside(pool: Pool, judged: Candidate, other: Candidate) -> Rival:
     against, backing = known[judged, other]
     converged = min(judged.care, other.care) >= Care.CONVERGED
     distance = gap(judged, other) * pair.target.frame.scale
-    return Rival(other.fit, against, backing, converged, distance)
+    return Rival(other.fit, against, backing, converged, distance, other.opposite)
 
 
 def rivals(pool: Pool, judged: Candidate, least: float = -np.inf) -> list[Candidate]:

@@ -34,6 +34,7 @@ class Proposal(NamedTuple):
     apart: float | None = None  # One that is nearer than this to a known pose is not new.
     # Of each pose, its support over that of the proposer's best; `None` if it has no such measure.
     promise: np.ndarray | None = None
+    opposite: bool = False  # Whether they show the leader's subject from its other side.
 
     @classmethod
     def of(

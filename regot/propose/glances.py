@@ -1,5 +1,7 @@
 """Quick looks at many poses, by where they put a few points of the source."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from regot.geometry.kdtree import nearest, order_of
@@ -7,6 +9,7 @@ from regot.judge.contact import FREE_MARGIN
 from regot.prepare.level import Level, evenly
 from regot.prepare.pair import ScanPair
 from regot.prepare.sight import FREE
+from regot.propose.symmetries import square_axes
 
 VOTERS = 128  # Source points that vote for a shift, and that screen a pose.
 ROUGHLY = 2.0, 1.0, 0.8  # A screened point's most distance and offset, in voxels; its least cosine.
@@ -14,7 +17,21 @@ FAR_SIDE = 0.45  # Of the leader's share: a fair part.
 ENOUGH, INTRUDING = 0.5, 3.0  # A share beyond which more is no merit; what free space costs.
 
 
-def merits_of(pair: ScanPair, poses: np.ndarray) -> np.ndarray:
+def eased(
+    pair: ScanPair, poses: np.ndarray, steps: Sequence[float]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The poses slid along the main plane, by up to those steps in voxels; and their merits."""
+    axes = square_axes(pair.surfaces[1], pair.motion.turning)[1:, : pair.dim]
+    moves = np.zeros((9, *poses.shape[1:]))
+    moves[:, :-1, -1] = (np.indices((3, 3)).reshape(2, -1).T - 1) @ axes * pair.voxel
+    for step in steps:
+        near = poses[:, None] + step * moves
+        merits = _merits(pair, near.reshape(-1, *moves.shape[1:])).reshape(len(poses), -1)
+        poses = near[np.arange(len(poses)), merits.argmax(axis=1)]
+    return poses, merits.max(axis=1)
+
+
+def _merits(pair: ScanPair, poses: np.ndarray) -> np.ndarray:
     """The share of the source that each pose lays on the target, less what lies in free space."""
     surfaces, rows = pair.surfaces, evenly(order_of(pair.judged[0].cloud), VOTERS // 2)
     merits = (screened(pair, poses, rows) / len(rows)).clip(max=ENOUGH)

@@ -14,7 +14,7 @@ from regot.prepare.surface import Surface
 from regot.propose.base import Brief, Leader, Proposal
 from regot.propose.glances import (
     VOTERS,
-    merits_of,
+    eased,
     most_tolerant,
     screened,
     sharing_most,
@@ -96,15 +96,7 @@ class ByRepeats:
 def _uncontradicted(pair: ScanPair, poses: np.ndarray) -> Proposal:
     """What contradicts a close fit may have come or gone; or the fit is a look-alike, and the truth
     shares little more than a plane. There votes are vague, so poses feel their way along it."""
-    axes = square_axes(pair.surfaces[1], pair.motion.turning)[1:, : pair.dim]
-    moves = np.zeros((9, *poses.shape[1:]))
-    moves[:, :-1, -1] = (np.indices((3, 3)).reshape(2, -1).T - 1) @ axes * pair.voxel
-    poses = poses[sharing_most(pair, poses, FEELING[0])[: FEELING[1]]]
-    for step in STEPS:
-        near = poses[:, None] + step * moves
-        merits = merits_of(pair, near.reshape(-1, *moves.shape[1:])).reshape(len(poses), -1)
-        poses = near[np.arange(len(poses)), merits.argmax(axis=1)]
-    best = merits.max(axis=1)
+    poses, best = eased(pair, poses[sharing_most(pair, poses, FEELING[0])[: FEELING[1]]], STEPS)
     order = np.argsort(-best, kind="stable")
     return Proposal(poses[order[best[order] > LEAST_MERIT]], 3, 1.0, 2.5 * pair.voxel)
 

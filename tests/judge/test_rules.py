@@ -33,6 +33,7 @@ PLANE = {"constraints": (0, 0, 0, 0.3, 0.3, 0.3), "clean": 0.99}
 PATCH, NONE = Witnesses(30, 1.0, certain=1.0), Witnesses()
 MANY = Witnesses(300, 10.0, certain=10.0)
 SLID = PLANE | {"facets": 2, "voxels": 1500}
+TOP = {"facets": 1.4, "share": 0.2, "voxels": 1000}
 BLAMED = {"facets": 6, "contradicted": 0.6}
 PINNED = {"constraints": (0.001,) + (0.05,) * 5, "pinned": 1}
 LESSER = {"facets": 2, "contradicted": 0.8, "share": 0.6, "agreement": 0.5}
@@ -167,6 +168,8 @@ TABLE = {
     "or a poor fit": (case(rival(facets=2.5), own=LESSER), "CHANCE"),
     "a plane that needs no excuse": (case(rival(**SLID), own={"contradicted": 0.3}), "TIED"),
     "nor does the pose": (case(rival(**SLID), own={"contradicted": 0.2}), "FITS"),
+    "a box's other side": (case(replace(rival(**TOP), opposite=True), own={"facets": 7}), "TIED"),
+    "as little elsewhere": (case(rival(**TOP), own={"facets": 7}), "FITS"),
     "details hold it": (case(own=PINNED), "FITS"),
     "but others have moved": (case(own=PINNED | {"contradicted": 0.6}), "LOOSE"),
     "a twin with no more against it": (

@@ -30,8 +30,8 @@ def test_where_nothing_tells_it_is_ambiguous_even_from_the_truth(kind):
         assert error(source, result.transform, truth) < 0.01 * source.std()
 
 
-@pytest.mark.parametrize("kind", ["conveyor", "moved boxes"])
-def test_the_pose_of_what_moved_is_not_ok(kind):
+@pytest.mark.parametrize("kind", ["conveyor", "moved boxes", "crate"])
+def test_what_moved_or_a_look_alike_is_not_ok(kind):
     for seed in range(3):
         source, target, truth = deceptive_pair(seed, kind)
         result = regot.align(source, target)
