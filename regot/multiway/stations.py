@@ -124,6 +124,7 @@ class Planner:
             small, large = sorted(tie.ends, key=lambda scan: (sizes[scan], -groups[scan]))
             own = groups == (name := int(groups[small]))
             new = tie.ends not in self.widened and name not in asks
+            new &= not tie.two_sided  # Neighbours see the same side, so they cannot tell.
             if new and sizes[large] > 1 and self.widenings[own].min() < IN_CONTEXT:
                 asks[name] = SearchInContext(*map(patch, tie.ends))
                 self.widened.add(tie.ends)

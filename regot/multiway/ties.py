@@ -65,6 +65,7 @@ class Tie:
     contradicted: float = 0.0
     repeats: bool = False  # Whether a second pose fits nearly as much, even if it was refuted.
     pattern: str | None = None  # The field that holds what shape does not.
+    two_sided: bool = False  # Whether the scans may be of one thing's opposite sides.
     in_context: bool = False  # Whether it took the scans' neighbours to find it.
 
 
@@ -78,7 +79,8 @@ def searched(
     pose = pair.frames.inward(transform)
     fit = evidence.fit or trial(pair, pose, 0).fit
     says = Says.AGREES if judgement.verdict == Verdict.OK else opinion(fit, pair.dim)
-    gaps = [each.gap for each in evidence.rivals if contends(fit, each, pair.dim)]
+    contenders = [each for each in evidence.rivals if contends(fit, each, pair.dim)]
+    gaps = [each.gap for each in contenders]
     rival = 0.0 if weak_count(fit) else min(gaps, default=inf) / pair.target.frame.scale
     if evidence.pattern:  # Its rivals are the pattern's, and its verdict has weighed them.
         rival = inf if judgement.verdict == Verdict.OK else 0.0
@@ -87,13 +89,14 @@ def searched(
     repeats = any(
         other.share >= TOUCHING and other.score >= ALIKE * other.facets for other in others
     )
-    tallies = (
-        fit.facets,
-        fit.contradicted,
-        repeats,
-        evidence.pattern.field if evidence.pattern else None,
+    return replace(
+        Tie(ends, pose, fit.share, fit.residual * pair.voxel, says, *found),
+        facets=fit.facets,
+        contradicted=fit.contradicted,
+        repeats=repeats,
+        pattern=evidence.pattern.field if evidence.pattern else None,
+        two_sided=any(each.opposite for each in contenders),
     )
-    return Tie(ends, pose, fit.share, fit.residual * pair.voxel, says, *found, *tallies)
 
 
 def checked(pair: ScanPair, ends: Ends, predicted: np.ndarray, fields: Iterable[str] = ()) -> Tie:
