@@ -75,7 +75,9 @@ def _is_second_body(fit: Fit, rival: Rival, covering: float) -> bool:
 def _is_far_side(fit: Fit, rival: Rival) -> bool:
     """From its other side, a plain box on a floor shares just its top and some of that floor."""
     (share, clean, facets), other = FAR_SIDE, rival.fit
-    sound = other.clean >= clean and other.contradicted < OWN_BODY / 2
+    # Nothing holds such a pose exactly, so it has a few witnesses against it even if it is true.
+    slight = other.contradicted < OWN_BODY and rival.against.facets < OWN_BODY / 2
+    sound = other.clean >= clean and slight
     few = other.score >= max(facets, FAR_SCORE * fit.score)
     return rival.opposite and sound and few and other.share >= share
 
@@ -117,7 +119,7 @@ def contends(fit: Fit, rival: Rival, dim: int) -> bool:
         and not _is_tighter(fit, rival)
     )
     # What moves may have more detail than what stands still, but seldom more surface.
-    stands = fickle or unproved or _is_second_body(fit, rival, 1)
+    stands = fickle or unproved or _is_second_body(fit, rival, 1) or _is_far_side(fit, rival)
     return is_comparable(fit, rival, dim) and (stands or not refutes(fit, rival, dim))
 
 
