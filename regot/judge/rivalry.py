@@ -108,6 +108,7 @@ def contends(fit: Fit, rival: Rival, dim: int) -> bool:
     alike &= rival.fit.share >= TOUCHING
     twin = (alike or rival.fit.score >= TWIN * fit.score) and not _is_tighter(fit, rival)
     fickle = twin and rival.against.facets < STEADY * fit.contradicted
+    fickle |= twin and rival.backing.facets >= OWN_BODY / 2  # Each has a body of its own.
     # Where they alone decide, against more overlap, a car may be lying on another like it.
     if rival.fit.facets > fit.facets and not _is_tighter(fit, rival):
         fickle |= rival.against.facets < LIKENESS * (fit.contradicted - STRAY_FACETS)

@@ -31,7 +31,7 @@ FEELING, STEPS = (0.2, 24), (12, 8, 6, 4, 2, 1)  # The least share and count of 
 LEAST_MERIT = 0.27
 LOOK_ALIKE = 0.6  # The share of a leader that may be one.
 FRACTIONS = np.array([1 / 2, 1 / 3, 2 / 3, 1 / 5, 4 / 5])  # Of a turn: most symmetries have one.
-LARGE_FACET, BUILT = {2: 30, 3: 300}, 0.4  # Voxels in one; the share of such in a built thing.
+LARGE_FACET, BUILT = 1 / 30, 0.4  # Of a scan; and the share of such facets in a built thing.
 SLIGHT = 8.0  # In voxels.
 STRAYS = 0.001  # Of the points, at each end of an extent.
 FEWEST_ODD = 3
@@ -107,7 +107,7 @@ def _from_the_far_side(
     """Views of a part or a room from opposite sides share its large faces, and few small ones.
     So every point votes alike; and the middle of the extent, which both see, is a likely centre."""
     source, target = pair.surfaces
-    built = (evenly(target.facets, 300) < 1 / LARGE_FACET[pair.dim]).mean() >= BUILT
+    built = (evenly(target.facets, 300) < 1 / (LARGE_FACET * len(target.level))).mean() >= BUILT
     if leader.overlap.fit.share < LOOK_ALIKE or not turns or not built:
         return []
     axes = square_axes(target, pair.motion.turning)

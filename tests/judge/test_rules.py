@@ -170,6 +170,7 @@ TABLE = {
     "nor does the pose": (case(rival(**SLID), own={"contradicted": 0.2}), "FITS"),
     "a box's other side": (case(replace(rival(**TOP), opposite=True), own={"facets": 7}), "TIED"),
     "as little elsewhere": (case(rival(**TOP), own={"facets": 7}), "FITS"),
+    "twins with a body each": (case(rival(MANY, Witnesses(20, 0.3), voxels=2300)), "TIED"),
     "details hold it": (case(own=PINNED), "FITS"),
     "but others have moved": (case(own=PINNED | {"contradicted": 0.6}), "LOOSE"),
     "a twin with no more against it": (
