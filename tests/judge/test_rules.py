@@ -34,6 +34,7 @@ PATCH, NONE = Witnesses(30, 1.0, certain=1.0), Witnesses()
 MANY = Witnesses(300, 10.0, certain=10.0)
 SLID = PLANE | {"facets": 2, "voxels": 1500}
 TOP = {"facets": 1.4, "share": 0.2, "voxels": 1000}
+OTHER = {"facets": 11, "contradicted": 1}
 BLAMED = {"facets": 6, "contradicted": 0.6}
 PINNED = {"constraints": (0.001,) + (0.05,) * 5, "pinned": 1}
 LESSER = {"facets": 2, "contradicted": 0.8, "share": 0.6, "agreement": 0.5}
@@ -117,7 +118,7 @@ TABLE = {
     "as much as stayed": (case(rival(PATCH), own={"contradicted": 0.7}), "TIED"),
     "a like car": (case(rival(PATCH, facets=22), own={"contradicted": 0.17}), "TIED"),
     "the same car": (case(rival(PATCH, facets=22), own={"contradicted": 0.16}), "TOLD_APART"),
-    "a little tells for it": (case(rival(PATCH, Witnesses(9, 0.3))), "TOLD_APART"),
+    "a little tells for it": (case(rival(PATCH, Witnesses(9, 0.2))), "TOLD_APART"),
     "much does": (case(rival(PATCH, Witnesses(20, 0.6))), "TWO_BODIES"),
     "posts against the sky": (case(rival(PATCH, Witnesses(missed=0.6))), "TWO_BODIES"),
     "a looser fit": (case(rival(converged=True, residual=0.37)), "TOLD_APART"),
@@ -162,8 +163,8 @@ TABLE = {
     # Second bodies.
     "a body that scores nothing": (case(rival(PATCH, PATCH, contradicted=21)), "TWO_BODIES"),
     "and covers little": (case(rival(PATCH, PATCH, contradicted=21, voxels=2000)), "FITS"),
-    "a body of less detail": (case(rival(MANY, PATCH, voxels=3100)), "TWO_BODIES"),
-    "and less surface": (case(rival(MANY, PATCH, voxels=2900)), "TOLD_APART"),
+    "a body of less detail": (case(rival(MANY, PATCH, voxels=3100, **OTHER)), "TWO_BODIES"),
+    "and less surface": (case(rival(MANY, PATCH, voxels=2900, **OTHER)), "TOLD_APART"),
     "the lesser body": (case(rival(PATCH, PATCH, facets=2.5), own=LESSER), "TWO_BODIES"),
     "or a poor fit": (case(rival(facets=2.5), own=LESSER), "CHANCE"),
     "a plane that needs no excuse": (case(rival(**SLID), own={"contradicted": 0.3}), "TIED"),
