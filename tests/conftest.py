@@ -56,6 +56,19 @@ def program():
 
 
 @pytest.fixture(scope="session")
+def local_cluster():
+    """`local_cluster(threads)` starts a Dask cluster of one worker, on the loopback alone."""
+    distributed = pytest.importorskip("distributed")
+    return lambda threads: distributed.LocalCluster(
+        n_workers=1,
+        threads_per_worker=threads,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    )
+
+
+@pytest.fixture(scope="session")
 def cli():
     """`cli(*args, env={...})` runs the command. Other keywords go to `subprocess.run`."""
 

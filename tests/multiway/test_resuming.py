@@ -76,20 +76,15 @@ def test_progress_names_each_stage(files):
     assert {"searching", "refining,"} <= {stage.split()[0] for *_, stage in heard}
 
 
-def test_a_cluster_gives_the_same_bits_for_files_arrays_and_sequences(files, tmp_path, monkeypatch):
-    distributed = pytest.importorskip("distributed")
+def test_a_cluster_gives_the_same_bits_for_files_arrays_and_sequences(
+    files, tmp_path, monkeypatch, local_cluster
+):
     floor, mixed = painted_floor(0, mottled(0), 3, 0.15)[0], [*files[:2], regot.read(files[2])]
     here = regot.merge(mixed), regot.merge(floor, sequence=True)
     (tmp_path / "bad.ply").write_text("ply")
     monkeypatch.setattr(tasks, "searched", None)  # In this process alone.
     monkeypatch.setattr(tasks, "Follower", None)
-    with distributed.LocalCluster(
-        n_workers=1,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-    ) as cluster:
+    with local_cluster(threads=1) as cluster:
         address = cluster.scheduler_address
         assert same(here[0], regot.merge(mixed, scheduler=address))
         assert same(here[1], regot.merge(floor, sequence=True, scheduler=address))

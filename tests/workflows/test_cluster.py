@@ -11,7 +11,7 @@ import regot
 from regot.compute.threads import cores, thread_count
 from regot.matchers import Nearest
 
-distributed = pytest.importorskip("distributed")
+pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")
 
 
@@ -51,17 +51,11 @@ def test_killed_workers_cost_no_other_pair_and_change_no_bit(tmp_path):
     assert listening == {"127.0.0.1"}
 
 
-def test_a_cluster_is_joined_left_running_and_may_be_lost(tmp_path, data):
+def test_a_cluster_is_joined_left_running_and_may_be_lost(tmp_path, data, local_cluster):
     options = {"matchers": {"mine": saboteur()}, "trials": 1, "points": 200}
     regot.compare(data / "shapes", tmp_path / "here", **options)
     pairs = write_scans(tmp_path, 12)
-    with distributed.LocalCluster(
-        n_workers=1,
-        threads_per_worker=2,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-    ) as cluster:
+    with local_cluster(threads=2) as cluster:
         address = cluster.scheduler_address
         options["matchers"] = {"mine": saboteur(threads=1)}
         regot.compare(data / "shapes", tmp_path / "dask", scheduler=address, **options)
