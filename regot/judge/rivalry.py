@@ -28,6 +28,24 @@ TIGHTER, LOOSEST = 3.0, 0.01  # A residual this many times smaller decides, if t
 FAR_SIDE, FAR_SCORE = (0.12, 0.75, 1.0), 0.15  # Share, `clean` and score; and of the pose's score.
 PLAIN = 0.92  # The `clean` of a pose in a scene that is simple enough to have a far side.
 MIRROR_LEAD = 1.15
+SEEMING = 0.5, 0.85  # The least share and `clean` of a look-alike: it overlaps more than the truth.
+ECHO = 0.4, 0.5, 0.85  # Of a pose's facets, share and `clean`: a fit that shows the scene to repeat.
+EXACT = 0.95  # The `clean` of a pose on which a contradiction stands out.
+
+
+def may_be_look_alike(evidence: Evidence) -> bool:
+    """Whether much fits, but other poses or mirror images fit too, or something contradicts it."""
+    fit, others = evidence.fit, (*evidence.rivals, evidence.mirror)
+    if fit is None or fit.share < SEEMING[0] or fit.clean < SEEMING[1]:
+        return False
+    stained = fit.clean >= EXACT and fit.contradicted >= OWN_BODY / 2
+    return stained or any(each and _echoes(fit, each.fit) for each in others)
+
+
+def _echoes(fit: Fit, other: Fit) -> bool:
+    facets, share, clean = ECHO
+    large = other.facets >= facets * fit.facets and other.share >= share * min(fit.share, 1)
+    return large and other.clean >= clean * fit.clean
 
 
 def has_body(witnesses: Witnesses) -> bool:

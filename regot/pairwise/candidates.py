@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from functools import reduce
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from regot.judge.pins import with_pins
 from regot.judge.rules import is_overwhelming
 from regot.pairwise.settle import settle
 from regot.prepare.pair import ScanPair
-from regot.propose.base import Proposal
+from regot.propose.base import Brief, Proposal, Proposer
 
 TRIAL_SAMPLE = 1500  # Points of each scan on which a candidate is measured.
 MOST_EXAMINED = 20_000
@@ -118,6 +119,9 @@ class Pool:
     def with_given(self, reach: float = 4.0, asked: bool = False) -> "Pool":
         tried = trial(self.pair, self.given, reach)
         return self.with_candidates(replace(tried, from_given=True, asked=asked))
+
+    def with_proposals(self, proposer: Proposer, brief: Brief) -> "Pool":
+        return reduce(Pool.with_proposal, proposer.propose(self.pair, brief), self)
 
     def with_proposal(self, proposal: Proposal) -> "Pool":
         poses = np.array(proposal.poses).reshape(-1, *self.given.shape)

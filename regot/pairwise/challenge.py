@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 from regot.judge.fits import FAULTLESS, free_count, is_solid, weak_count
-from regot.judge.rivalry import TWIN, has_body
+from regot.judge.rivalry import TWIN, has_body, may_be_look_alike
 from regot.judge.witnesses import witness_rows
 from regot.pairwise.candidates import Candidate, Care, Pool, advanced
-from regot.pairwise.rank import beside, contenders, leader, rivals, was_challenged
+from regot.pairwise.rank import beside, contenders, evidence_for, leader, rivals, was_challenged
 from regot.pairwise.settle import converge
 from regot.propose.base import Brief, Leader
+from regot.propose.lines import ByLines
 from regot.propose.opposite import ByOppositeSide
 from regot.propose.repeats import ByRepeats
 from regot.propose.votes import ByLeftovers
@@ -56,8 +57,10 @@ def with_rivals(pool: Pool, first: Candidate) -> Pool:
         twin = twins[0].pose if twins else None
         brief = Brief(leader=Leader(first.pose, first.contacts, first.overlap, twin, telling))
         for proposer in (ByRepeats(),) if again else (ByRepeats(), ByLeftovers(), ByOppositeSide()):
-            for proposal in proposer.propose(pool.pair, brief):
-                pool = pool.with_proposal(proposal)
+            pool = pool.with_proposals(proposer, brief)
+        leads = not again and leader(pool).number == first.number
+        if leads and may_be_look_alike(evidence_for(pool, first)):
+            pool = pool.with_proposals(ByLines(), brief)
     return pool
 
 

@@ -12,6 +12,7 @@ CORE = 0.4  # In voxels: the part of a disc that is surely solid. The rest only 
 BESIDE = 0.3  # Of the margin in range: the margin to either side.
 MOST_CELLS = 150_000
 ALL_ROUND = 0.98  # A field that comes this near an axis has no edge there.
+SIDES = 24  # Of the outline of a camera's field.
 EDGE = 1.05  # A face reaches a little past its own share, so that a look-up needs no other.
 FAR_SHARE = 0.9  # Of the longest range: beyond it, a missing return means nothing.
 
@@ -19,7 +20,7 @@ FAR_SHARE = 0.9  # Of the longest range: beyond it, a missing return means nothi
 class DepthImage(NamedTuple):
     sensor: np.ndarray
     axes: np.ndarray  # (3, 3) rows: those of the cube, and the principal ones of the directions.
-    field: np.ndarray  # (2, 3) the least and greatest direction along each: the field of view.
+    field: np.ndarray  # (k, 4) in those axes: a way, and how far along it any unit ray goes.
     reach: float
     side: float  # Cells to one unit of a face.
     windows: np.ndarray  # (6, 5) of each face: first column and row, width, height, first cell.
@@ -54,14 +55,23 @@ class DepthImage(NamedTuple):
         cores, rims = np.full((2, ends[-1]), np.inf, np.float32)
         _draw(local, normals @ axes.T, radii, CORE * voxel, side, windows, cores, rims)
         depths = np.where(cores < np.inf, cores, rims)
-        field = np.array([rays.min(axis=1), rays.max(axis=1)])
-        field = np.where(field * [[-1], [1]] > ALL_ROUND, 2 * field, field)
-        return cls(sensor, axes, field, FAR_SHARE * ranges[-1], side, windows, depths)
+        return cls(sensor, axes, _field(rays), FAR_SHARE * ranges[-1], side, windows, depths)
 
     def view(self, points: np.ndarray, margin: float) -> np.ndarray:
         views = np.empty(len(points), np.int8)
         _look(read_only(points), margin, *self, views)
         return views
+
+
+def _field(rays: np.ndarray) -> np.ndarray:
+    """The field of view of (3, n) unit rays, in their principal axes."""
+    ways = np.vstack([np.eye(3), -np.eye(3)])
+    if rays[2].min() * rays[2].max() > 0:  # A camera: its frame need not be square with the axes.
+        angles = np.arange(SIDES) * (2 * np.pi / SIDES)
+        ways = np.column_stack([np.cos(angles), np.sin(angles), np.zeros(SIDES)])
+        ways = np.vstack([ways, [0, 0, -np.sign(rays[2, 0])]])
+    bounds = (ways @ rays).max(axis=1)
+    return np.column_stack([ways, bounds])[bounds < ALL_ROUND]
 
 
 @inline
@@ -148,8 +158,8 @@ def _look(
         z = axes[2, 0] * a + axes[2, 1] * b + axes[2, 2] * c
         length = np.sqrt(x * x + y * y + z * z) + 1e-30
         watched = True  # Discs reach past the edge of the field, where no beam went.
-        for axis in range(3):
-            watched &= field[0, axis] < (x, y, z)[axis] / length < field[1, axis]
+        for k in range(len(field)):
+            watched &= field[k, 0] * x + field[k, 1] * y + field[k, 2] * z < field[k, 3] * length
         most = max(abs(x), abs(y), abs(z))
         face = int(x < 0) if abs(x) == most else 2 + (y < 0) if abs(y) == most else 4 + (z < 0)
         x, y, z = _on_face(face, x, y, z)

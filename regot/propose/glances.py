@@ -15,6 +15,7 @@ VOTERS = 128  # Source points that vote for a shift, and that screen a pose.
 ROUGHLY = 2.0, 1.0, 0.8  # A screened point's most distance and offset, in voxels; its least cosine.
 FAR_SIDE = 0.45  # Of the leader's share: a fair part.
 ENOUGH, INTRUDING = 0.5, 3.0  # A share beyond which more is no merit; what free space costs.
+ROUGH_MARGIN, HALVING = 2.5, 0.008  # In voxels; the share in free space that halves a merit.
 
 
 def eased(
@@ -33,16 +34,31 @@ def eased(
 
 def _merits(pair: ScanPair, poses: np.ndarray) -> np.ndarray:
     """The share of the source that each pose lays on the target, less what lies in free space."""
-    surfaces, rows = pair.surfaces, evenly(order_of(pair.judged[0].cloud), VOTERS // 2)
-    merits = (screened(pair, poses, rows) / len(rows)).clip(max=ENOUGH)
+    return _shares(pair, poses) - INTRUDING * _intruding(pair, poses, FREE_MARGIN[pair.dim])
+
+
+def clearest(pair: ScanPair, poses: np.ndarray) -> np.ndarray:
+    """Rough poses, with those first that share something and leave free space clear."""
+    merits = _shares(pair, poses) / (1 + _intruding(pair, poses, ROUGH_MARGIN) / HALVING)
+    return poses[np.argsort(-merits, kind="stable")]
+
+
+def _shares(pair: ScanPair, poses: np.ndarray) -> np.ndarray:
+    rows = evenly(order_of(pair.judged[0].cloud), VOTERS // 2)
+    return (screened(pair, poses, rows) / len(rows)).clip(max=ENOUGH)
+
+
+def _intruding(pair: ScanPair, poses: np.ndarray, margin: float) -> np.ndarray:
+    """The sum of the shares of each scan that lie in the other's free space."""
+    surfaces, shares = pair.surfaces, np.zeros(len(poses))
     for own, other, there in zip(
         surfaces, surfaces[::-1], (poses, np.linalg.inv(poses)), strict=True
     ):
         if other.sight is not None:
             places = _placed(own.level, there, own.sample(2 * VOTERS).rows)
-            free = other.sight.view(places, FREE_MARGIN[pair.dim] * pair.voxel) == FREE
-            merits -= INTRUDING * free.reshape(len(poses), -1).mean(axis=1)
-    return merits
+            free = other.sight.view(places, margin * pair.voxel) == FREE
+            shares += free.reshape(len(poses), -1).mean(axis=1)
+    return shares
 
 
 def sharing_most(pair: ScanPair, poses: np.ndarray, least: float = FAR_SIDE) -> np.ndarray:

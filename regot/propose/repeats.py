@@ -19,7 +19,7 @@ from regot.propose.glances import (
     screened,
     sharing_most,
 )
-from regot.propose.shifts import voted_shifts
+from regot.propose.shifts import shifted
 from regot.propose.symmetries import slid, spun, square_axes, square_turns
 
 SHIFTS, TURNED_SHIFTS = 16, 8  # Kept with no turn, and for each turn.
@@ -57,7 +57,7 @@ class ByRepeats:
                 polls += [(pose, (evenly(odd[0], 48), evenly(odd[1], 200)), 4) for pose in turned]
             mine, rest = (c.sample.rows[~c.has(COINCIDES | TOUCHES)] for c in leader.contacts)
             polls.append((turned[0], (_voters(source, mine), rest), 3))
-        found = parallel_map(lambda poll: _shifted(pair, *poll), polls)
+        found = parallel_map(lambda poll: shifted(pair, *poll), polls)
         count = int(np.clip(np.pi * leader.overlap.spread / pair.voxel, 24, 180))
         found += [slid(pair, leader), spun(pair, leader, np.arange(count) / count)]
         found.append(leader.pose[None])
@@ -117,7 +117,7 @@ def _from_the_far_side(
     linear = np.array(turns)[:, :-1, :-1]
     centred = np.array([compose(each, centre - each @ centre) for each in linear]) @ leader.pose
     rows = evenly(order_of(source.level.cloud), VOTERS // 2), evenly(theirs, 600)
-    voted = parallel_map(lambda pose: _shifted(pair, pose, rows, 2, alike=True), list(centred))
+    voted = parallel_map(lambda pose: shifted(pair, pose, rows, 2, alike=True), list(centred))
     poses = np.concatenate([centred, *voted, leader.pose[None]])
     order = sharing_most(pair, poses)
     # On a flat top votes are vague, and settling only wanders.
@@ -147,24 +147,3 @@ def _voters(surface: Surface, rows: np.ndarray) -> np.ndarray:
     spread = np.einsum("ni,nj->ij", normals, normals) + 1e-3 * len(rows) * np.eye(3)
     rarity = np.cumsum(np.einsum("ni,ni->n", normals @ np.linalg.inv(spread), normals) ** 2 + 1e-30)
     return rows[np.unique(np.searchsorted(rarity, (np.arange(VOTERS) + 0.5) * rarity[-1] / VOTERS))]
-
-
-def _shifted(
-    pair: ScanPair,
-    pose: np.ndarray,
-    rows: tuple[np.ndarray, np.ndarray],
-    count: int,
-    alike: bool = False,
-) -> np.ndarray:
-    """`pose`, with each of the shifts that lay those rows of the source on those of the target."""
-    (source, target), turn = pair.surfaces, np.eye(3)
-    turn[: pair.dim, : pair.dim] = pose[:-1, :-1].T
-    x = source.oriented[rows[0]].astype(float).reshape(-1, 2, 3) @ turn
-    x[:, 0, : pair.dim] += pose[:-1, -1] / pair.voxel
-    facets = source.facets[rows[0]], target.facets[rows[1]]
-    if alike:
-        facets = np.ones(len(rows[0])), np.ones(len(rows[1]))
-    shifts = voted_shifts(x.reshape(-1, 6), target.oriented[rows[1]], *facets, count)
-    poses = np.repeat(pose[None], len(shifts), axis=0)
-    poses[:, :-1, -1] += shifts[:, : pair.dim] * pair.voxel
-    return poses

@@ -4,11 +4,40 @@ import numpy as np
 
 from regot.compute.jit import kernel
 from regot.compute.lanes import WIDTH, bits, load, lowest_bit
+from regot.prepare.pair import ScanPair
 
 CELL = 3.0  # In voxels.
 PARALLEL = 0.9
 APART = 1.6  # In cells: peaks that are nearer are one.
 SLOTS = 1 << 13  # Cells are hashed, so that no extent has to be known.
+
+
+def shifted(
+    pair: ScanPair,
+    pose: np.ndarray,
+    rows: tuple[np.ndarray, np.ndarray],
+    count: int,
+    alike: bool = False,
+) -> np.ndarray:
+    """`pose`, with each of the shifts that lay those rows of the source on those of the target."""
+    source, target = pair.surfaces
+    facets = source.facets[rows[0]], target.facets[rows[1]]
+    if alike:
+        facets = np.ones(len(rows[0])), np.ones(len(rows[1]))
+    x, y = oriented_under(pair, pose, rows[0]), target.oriented[rows[1]]
+    shifts = voted_shifts(x, y, *facets, count)
+    poses = np.repeat(pose[None], len(shifts), axis=0)
+    poses[:, :-1, -1] += shifts[:, : pair.dim] * pair.voxel
+    return poses
+
+
+def oriented_under(pair: ScanPair, pose: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Those rows of the source's oriented points, moved by `pose`."""
+    turn = np.eye(3)
+    turn[: pair.dim, : pair.dim] = pose[:-1, :-1].T
+    x = pair.surfaces[0].oriented[rows].astype(float).reshape(-1, 2, 3) @ turn
+    x[:, 0, : pair.dim] += pose[:-1, -1] / pair.voxel
+    return x.reshape(-1, 6)
 
 
 def voted_shifts(
