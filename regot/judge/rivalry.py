@@ -22,15 +22,21 @@ MISSED_ANYWAY = 0.2  # Facets. Beams miss thin and far things at the true pose t
 OUTWEIGH, OUTWEIGH_UNMOVED = 3.0, 10.0  # Times the witnesses on the other side.
 TWIN = 0.7  # Of the pose's score: a rival that differs from it in details alone.
 ALIKE = 0.6  # Or of its facets, if the rival has a touching share.
-STEADY = 1.5  # Witnesses against a twin, over what contradicts the pose itself.
+STEADY = 2.0  # Witnesses against a twin, which both scans count, over what contradicts the pose.
 LIKENESS, STRAY_FACETS = 8.0, 0.04  # The same if the twin overlaps more; less what edges give.
 TIGHTER, LOOSEST = 3.0, 0.01  # A residual this many times smaller decides, if the larger is this.
 FAR_SIDE, FAR_SCORE = (0.12, 0.75, 1.0), 0.15  # Share, `clean` and score; and of the pose's score.
 PLAIN = 0.92  # The `clean` of a pose in a scene that is simple enough to have a far side.
 MIRROR_LEAD = 1.15
 SEEMING = 0.5, 0.85  # The least share and `clean` of a look-alike: it overlaps more than the truth.
-ECHO = 0.4, 0.5, 0.85  # Of a pose's facets, share and `clean`: a fit that shows the scene to repeat.
-EXACT = 0.95  # The `clean` of a pose on which a contradiction stands out.
+ECHO = (
+    0.4,
+    0.5,
+    0.85,
+)  # Of a pose's facets, share and `clean`: a fit that shows the scene to repeat.
+LEFT_BEHIND = 0.5, 0.1  # Of the pose's voxels; and in facets.
+LEAST_REPEAT = 0.2  # A share.
+SHARP, EXACT = 0.9, 0.95  # The `clean` at which a contradiction is no noise; and stands out.
 
 
 def may_be_look_alike(evidence: Evidence) -> bool:
@@ -38,8 +44,15 @@ def may_be_look_alike(evidence: Evidence) -> bool:
     fit, others = evidence.fit, (*evidence.rivals, evidence.mirror)
     if fit is None or fit.share < SEEMING[0] or fit.clean < SEEMING[1]:
         return False
-    stained = fit.clean >= EXACT and fit.contradicted >= OWN_BODY / 2
-    return stained or any(each and _echoes(fit, each.fit) for each in others)
+    return _is_stained(fit) or any(each and _echoes(fit, each.fit) for each in others)
+
+
+def _is_stained(fit: Fit) -> bool:
+    return fit.share >= SEEMING[0] and fit.clean >= EXACT and fit.contradicted >= OWN_BODY / 2
+
+
+def _is_spotless(fit: Fit) -> bool:
+    return fit.contradicted < STRAY_FACETS and fit.clean >= FAULTLESS[1] and fit.share >= TOUCHING
 
 
 def _echoes(fit: Fit, other: Fit) -> bool:
@@ -62,7 +75,9 @@ def is_lesser_body(fit: Fit, rival: Rival, dim: int) -> bool:
 def refutes(fit: Fit, rival: Rival, dim: int) -> bool:
     """Whether the scans tell for the pose and against the rival."""
     against, backing = rival.against, rival.backing
-    enough = FEWEST_WITNESSES[dim] if against.facets > LEAST_WITNESSED else MANY_WITNESSES
+    lone = _is_spotless(fit) and not fit.unmoved and rival.fit.contradicted > fit.contradicted
+    least = STRAY_FACETS if lone else LEAST_WITNESSED  # Scans so clean give few false witnesses.
+    enough = FEWEST_WITNESSES[dim] if against.facets > least else MANY_WITNESSES
     return (against.points >= enough and against.facets > _opposition(fit, backing)) or _is_tighter(
         fit, rival
     )
@@ -100,10 +115,36 @@ def _is_far_side(fit: Fit, rival: Rival) -> bool:
     return rival.opposite and sound and few and other.share >= share
 
 
+def _stayed_behind(fit: Fit, rival: Rival) -> bool:
+    """If the sensor seems not to have moved, all that fits may have travelled with it. Then a few
+    posts that the rival explains are enough: the ground fits either way."""
+    covering, facets = LEFT_BEHIND
+    witnessed = rival.backing.facets + rival.backing.missed >= facets
+    return fit.unmoved and witnessed and rival.fit.voxels >= covering * fit.voxels
+
+
+def _needs_less_excuse(fit: Fit, rival: Rival) -> bool:
+    """What contradicts a close fit may have come or gone; or the fit is a look-alike. Then the truth
+    may share far less, so any repeat counts, until more details stayed than came or went."""
+    other = rival.fit
+    if not _is_stained(fit) or other.clean < FAULTLESS[1] or other.share < LEAST_REPEAT:
+        return False
+    cleaner = other.contradicted < fit.contradicted / OUTWEIGH
+    return (
+        cleaner or other.agreement >= AT_ODDS
+    ) and rival.against.facets < STEADY * fit.contradicted
+
+
+def _may_have_moved(fit: Fit, rival: Rival) -> bool:
+    """Where things have moved, so may the few that hold the pose against a slide along the walls."""
+    changed = fit.clean >= SHARP and fit.contradicted >= OWN_BODY / 2
+    covers = rival.fit.voxels >= COVERING * fit.voxels
+    return changed and covers and rival.against.facets < OUTWEIGH * fit.contradicted
+
+
 def is_comparable(fit: Fit, rival: Rival, dim: int) -> bool:
     # What contradicts the pose may have come or gone; but the rival needs no such excuse.
-    spotless = rival.fit.contradicted < STRAY_FACETS and rival.fit.clean >= FAULTLESS[1]
-    if spotless and rival.fit.share >= TOUCHING and fit.contradicted >= OWN_BODY / 2:
+    if _is_spotless(rival.fit) and fit.contradicted >= OWN_BODY / 2:
         return True
     if _is_second_body(fit, rival, COVERING) or is_faultless(rival.fit) or _is_far_side(fit, rival):
         return True
@@ -139,12 +180,15 @@ def contends(fit: Fit, rival: Rival, dim: int) -> bool:
     )
     # What moves may have more detail than what stands still, but seldom more surface.
     stands = fickle or unproved or _is_second_body(fit, rival, 1) or _is_far_side(fit, rival)
+    if _stayed_behind(fit, rival) or _needs_less_excuse(fit, rival) or _may_have_moved(fit, rival):
+        return True
     return is_comparable(fit, rival, dim) and (stands or not refutes(fit, rival, dim))
 
 
 def overrules(fit: Fit, rival: Rival, dim: int) -> bool:
     """Whether the rival is to be preferred, although it may overlap less."""
-    return _is_sizeable(rival.fit, fit, dim) and refutes(rival.fit, rival.reversed(fit), dim)
+    sizeable = _is_sizeable(rival.fit, fit, dim) or (_is_stained(fit) and _is_spotless(rival.fit))
+    return sizeable and refutes(rival.fit, rival.reversed(fit), dim)
 
 
 def better_rival(evidence: Evidence) -> Rival | None:

@@ -7,6 +7,9 @@ scans, which neither explains; nor what one scan could not have seen.
 import numpy as np
 
 from regot.compute.jit import kernel
+from regot.geometry.cloud import Cloud
+from regot.geometry.kdtree import nearest
+from regot.geometry.poses import move
 from regot.judge.contact import COINCIDES, IMPOSSIBLE, INTRUDES, MISSED, TOUCHES, Contact
 from regot.judge.evidence import Witnesses
 from regot.prepare.surface import Surface
@@ -16,6 +19,7 @@ EXPLAINED, CONTRADICTED = COINCIDES | TOUCHES, IMPOSSIBLE | INTRUDES
 # A real difference is a patch, and a false one a few points on an edge. So a witness needs so many
 # others, by dimension, within this many spacings of the sample, among those next to it in order.
 COMPANY, NEARBY, NEXT = {2: 1, 3: 3}, 2.2, 8
+THICKEST = 3.0  # In voxels, between the two sides of one thing.
 
 
 def witnesses(
@@ -30,6 +34,30 @@ def witnesses(
         _count(rows, points, weights, surface.facets, *kinds, surface.level.voxel, company, sums)
     against, backing = (Witnesses(int(points), *facets) for points, *facets in sums.tolist())
     return against, backing
+
+
+def from_both_sides(
+    own: tuple[Contact, Contact], other: tuple[Contact, Contact], pose: np.ndarray, voxel: float
+) -> tuple[Contact, Contact]:
+    """The contacts of `pose`, which also explains a thing if the two scans saw its two sides.
+
+    A bin between two stations has no surface in common with itself. But where another pose finds
+    something out of place in each scan, and this one brings the two together, they are one thing.
+    """
+    if any(a.sample.rows is not b.sample.rows for a, b in zip(own, other, strict=True)):
+        return own
+    odd = [
+        np.flatnonzero(b.has(IMPOSSIBLE) & ~a.has(CONTRADICTED))
+        for a, b in zip(own, other, strict=True)
+    ]
+    if not min(map(len, odd)):
+        return own
+    places = move(own[0].sample.points[odd[0]], pose), own[1].sample.points[odd[1]]
+    kinds, same = [each.kinds.copy() for each in own], np.eye(len(pose))
+    for side in range(2):
+        gaps = nearest(places[side], same, Cloud.adopt(places[1 - side]))[1]
+        kinds[side][odd[side][np.linalg.norm(gaps, axis=1) < THICKEST * voxel]] |= TOUCHES
+    return own[0]._replace(kinds=kinds[0]), own[1]._replace(kinds=kinds[1])
 
 
 def witness_rows(surface: Surface, own: Contact, other: Contact) -> np.ndarray:

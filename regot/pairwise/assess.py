@@ -33,6 +33,7 @@ from regot.prepare.scan import Scan
 log = logging.getLogger("regot")
 
 NOISE_SAMPLE = 2000
+DOUBTFUL = 0.8  # A fit's `clean`.
 EXACT = 0.002  # In voxels: the noise that a scan with none is taken to have.
 
 
@@ -123,13 +124,15 @@ def _freed(pair: ScanPair, chosen: Candidate) -> Freed | None:
         return None
     plain = replace(chosen, care=Care.SETTLED)
 
-    def fitted(motion: Motion) -> Candidate:
-        return advanced(pair, plain, settle(pair, chosen.pose, 4.0, motion=motion), Care.SETTLED)
+    def fitted(motion: Motion, reach: float = 4.0) -> Candidate:
+        return advanced(pair, plain, settle(pair, chosen.pose, reach, motion=motion), Care.SETTLED)
 
     for wider in (Motion("rigid", pair.dim), Motion("similarity", pair.dim)):
         if not set(wider.allowed) > set(pair.motion.allowed):
             continue
         free = fitted(wider)
+        if chosen.fit.clean < DOUBTFUL:  # It may fit one corner only, and be far off elsewhere.
+            free = max(free, fitted(wider, 8.0), key=lambda each: each.fit.score)
         if gains(_compared(pair, free, chosen)):  # Seldom, so the second fit is mostly spared.
             freed = _compared(pair, free, fitted(pair.motion))
             if gains(freed):

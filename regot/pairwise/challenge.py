@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from regot.judge.fits import FAULTLESS, free_count, is_solid, weak_count
-from regot.judge.rivalry import TWIN, has_body, may_be_look_alike
+from regot.judge.rivalry import OUTWEIGH, STRAY_FACETS, TWIN, has_body, may_be_look_alike
 from regot.judge.witnesses import witness_rows
 from regot.pairwise.candidates import Candidate, Care, Pool, advanced
 from regot.pairwise.rank import beside, contenders, evidence_for, leader, rivals, was_challenged
@@ -16,7 +16,7 @@ from regot.propose.votes import ByLeftovers
 
 MOST_LEADERS = 5  # That are challenged in one go. Each is about a bay nearer the truth.
 MOST_SCRAPS = 2  # Of those, while none is a fit: one scrap only leads to the next.
-MOST_LOOKS = 30
+MOST_LOOKS, MOST_HOPEFULS = 30, 3
 
 
 def challenged(pool: Pool) -> Pool:
@@ -76,8 +76,11 @@ def looked_at(pool: Pool, judged: Candidate, fixed: bool = False) -> tuple[Pool,
             break
         # The pose as given comes first: it may lie in a basin too shallow for the search to see.
         rival = max(others, key=lambda each: (each.from_given and not each.care, each.fit.score))
-        if (care := min(judged.care, rival.care)) == Care.EXAMINED:
-            break
+        if min(judged.care, rival.care) == Care.EXAMINED:
+            if fixed or (hopeful := _hopeful(pool, judged, others)) is None:
+                break
+            rival = hopeful
+        care = min(judged.care, rival.care)
         # A closer fit would draw a second body towards the first, or wander along a floor.
         body = rival.fit.share >= FAULTLESS[0] and has_body(beside(pool, judged, rival).backing)
         kept = rival if body or rival.opposite else None
@@ -91,6 +94,15 @@ def looked_at(pool: Pool, judged: Candidate, fixed: bool = False) -> tuple[Pool,
                 pool = pool.with_candidates(advanced(pair, each, steps, Care(care + 1)))
         judged = pool.candidates[judged.number] if fixed else leader(pool)
     return pool, judged
+
+
+def _hopeful(pool: Pool, judged: Candidate, others: list[Candidate]) -> Candidate | None:
+    """A contender that a closer look might put in the lead: far less contradicts it."""
+    if judged.fit.contradicted < STRAY_FACETS:
+        return None
+    cleaner = [c for c in others if OUTWEIGH * c.fit.contradicted < judged.fit.contradicted]
+    cleaner.sort(key=lambda c: (-beside(pool, judged, c).backing.points, -c.fit.score))
+    return next((each for each in cleaner[:MOST_HOPEFULS] if each.care < Care.EXAMINED), None)
 
 
 def _with_weak_motions_fitted(pool: Pool, judged: Candidate) -> Pool:

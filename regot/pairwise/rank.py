@@ -7,8 +7,8 @@ import numpy as np
 
 from regot.judge.evidence import Evidence, Rival
 from regot.judge.pieces import shared_pieces
-from regot.judge.rivalry import COVERING, REMOTE, contends, overrules
-from regot.judge.witnesses import witnesses
+from regot.judge.rivalry import COVERING, FAR_SCORE, contends, overrules
+from regot.judge.witnesses import from_both_sides, witnesses
 from regot.pairwise.candidates import Candidate, Care, Pool
 from regot.prepare.pair import ScanPair
 
@@ -28,7 +28,13 @@ def distinct(pair: ScanPair, first: Candidate, second: Candidate) -> bool:
 def beside(pool: Pool, judged: Candidate, other: Candidate) -> Rival:
     pair, known = pool.pair, pool.witnessed
     if (judged, other) not in known:
-        known[judged, other] = witnesses(pair.surfaces, judged.contacts, other.contacts)
+        contacts = [judged.contacts, other.contacts]
+        if min(judged.care, other.care) == Care.EXAMINED:
+            sides = (judged, other), (other, judged)
+            contacts = [
+                from_both_sides(a.contacts, b.contacts, a.pose, pair.voxel) for a, b in sides
+            ]
+        known[judged, other] = witnesses(pair.surfaces, *contacts)
     against, backing = known[judged, other]
     converged = min(judged.care, other.care) >= Care.CONVERGED
     distance = gap(judged, other) * pair.target.frame.scale
@@ -58,7 +64,7 @@ def leader(pool: Pool, among: Sequence[Candidate] = ()) -> Candidate:
     pair, among = pool.pair, [each for each in among or pool.candidates if not each.mirrored]
     best = max(among, key=lambda each: each.fit.score)
     for _ in range(MOST_CHANGES):
-        least = REMOTE * best.fit.score
+        least = FAR_SCORE * best.fit.score
         others = (each for each in among if each.fit.score >= least and distinct(pair, each, best))
         # A close fit may take the lead from a rough one, which is then looked at in its turn.
         stood = [(replace(beside(pool, best, c), converged=c.care > 0), c) for c in others]

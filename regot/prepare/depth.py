@@ -5,14 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from regot.compute.jit import inline, kernel, read_only
+from regot.prepare.field import field_of
 from regot.prepare.sight import BEHIND, FREE, OPEN, OUTSIDE, UNSEEN
 
 CELL = 0.7  # In voxels, at the range within which three quarters of the points lie.
 CORE = 0.4  # In voxels: the part of a disc that is surely solid. The rest only closes gaps.
 BESIDE = 0.3  # Of the margin in range: the margin to either side.
 MOST_CELLS = 150_000
-ALL_ROUND = 0.98  # A field that comes this near an axis has no edge there.
-SIDES = 24  # Of the outline of a camera's field.
 EDGE = 1.05  # A face reaches a little past its own share, so that a look-up needs no other.
 FAR_SHARE = 0.9  # Of the longest range: beyond it, a missing return means nothing.
 
@@ -55,23 +54,12 @@ class DepthImage(NamedTuple):
         cores, rims = np.full((2, ends[-1]), np.inf, np.float32)
         _draw(local, normals @ axes.T, radii, CORE * voxel, side, windows, cores, rims)
         depths = np.where(cores < np.inf, cores, rims)
-        return cls(sensor, axes, _field(rays), FAR_SHARE * ranges[-1], side, windows, depths)
+        return cls(sensor, axes, field_of(rays), FAR_SHARE * ranges[-1], side, windows, depths)
 
     def view(self, points: np.ndarray, margin: float) -> np.ndarray:
         views = np.empty(len(points), np.int8)
         _look(read_only(points), margin, *self, views)
         return views
-
-
-def _field(rays: np.ndarray) -> np.ndarray:
-    """The field of view of (3, n) unit rays, in their principal axes."""
-    ways = np.vstack([np.eye(3), -np.eye(3)])
-    if rays[2].min() * rays[2].max() > 0:  # A camera: its frame need not be square with the axes.
-        angles = np.arange(SIDES) * (2 * np.pi / SIDES)
-        ways = np.column_stack([np.cos(angles), np.sin(angles), np.zeros(SIDES)])
-        ways = np.vstack([ways, [0, 0, -np.sign(rays[2, 0])]])
-    bounds = (ways @ rays).max(axis=1)
-    return np.column_stack([ways, bounds])[bounds < ALL_ROUND]
 
 
 @inline

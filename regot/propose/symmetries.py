@@ -16,15 +16,15 @@ ROUND = 0.06  # A turn that is held less than this may be a symmetry.
 
 @derived
 def square_axes(target: Surface, turning: int) -> np.ndarray:
-    """The commonest normal, the commonest at right angles to it, and a third; or z, y and x."""
-    if turning == 3:
-        normals = evenly(target.level.normals, 300)
-        first = _commonest(normals, normals)
-        flat = normals - np.outer(normals @ first, first)
-        if len(upright := flat[np.linalg.norm(flat, axis=1) > 0.95]):
-            second = _commonest(upright, upright)
-            return np.array([first, second, np.cross(first, second)])
-    return np.eye(3)[::-1]
+    """The commonest normal, the commonest at right angles to it, and a third.
+    The first is z, unless the motion turns about every axis."""
+    normals = evenly(target.level.normals, 300)
+    first = _commonest(normals, normals) if turning == 3 else np.eye(3)[2]
+    flat = normals - np.outer(normals @ first, first)
+    if not len(upright := flat[np.linalg.norm(flat, axis=1) > 0.95]):
+        return np.eye(3)[::-1]
+    second = _commonest(upright, upright)
+    return np.array([first, second, np.cross(first, second)])
 
 
 def square_turns(pair: ScanPair, target: Surface) -> list[np.ndarray]:
