@@ -109,6 +109,7 @@ class Evidence:
     mirror: Rival | None = None  # The best pose of the source's mirror image.
     challenged: bool = True  # Whether its rivals were sought on purpose.
     pieces: int | None = None  # In 2-D: the separate stretches in which the scans coincide.
+    misplaced: int = 0  # In 2-D: the points that contradict the pose, in patches.
     freed: Freed | None = None
     sizes: float = 1.0  # The source's radius over the target's.
     off_surface: float = 0.0  # How far the source lies from the target, in times its own noise.

@@ -8,6 +8,9 @@ TOUCHING, AGREEING = 0.35, 0.75  # A share and an agreement that are a fit, even
 MOSTLY = 0.85  # Of its facets: the score of a pose that little contradicts.
 OWN_BODY = 0.5  # In facets: more than edges give, and enough for a thing that has moved.
 FAULTLESS = 0.5, 0.85, 0.75  # The least share and `clean` of such a fit, and the most `behind`.
+STRAY_FACETS = 0.04  # What edges contradict at a true pose.
+COVERING, AT_ODDS = 0.8, 0.7  # Of a pose's voxels: about as many. An agreement that is a repeat's.
+SHARP = 0.9  # The `clean` at which a contradiction is no noise.
 
 # Free motions.
 FREE = 0.004  # A constraint under this is none,
@@ -27,15 +30,28 @@ def is_solid(fit: Fit, dim: int) -> bool:
     return agreeing or has_many(fit, dim) or is_faultless(fit)
 
 
+def is_disturbed(fit: Fit, dim: int) -> bool:
+    """Whether most of the scans fit closely, in more than a corner, though things came or went."""
+    meets = fit.share >= FAULTLESS[0] and fit.clean >= SHARP
+    return meets and fit.contradicted >= OWN_BODY and fit.score >= ANY_CORNER[dim]
+
+
 def has_many(fit: Fit, dim: int, clean: float = MOSTLY) -> bool:
     return fit.score >= max(2 * ANY_CORNER[dim], clean * fit.facets)
 
 
 def is_faultless(fit: Fit) -> bool:
     """From its far side, a symmetric part has few facets in common with itself, and no fault."""
-    share, clean, behind = FAULTLESS
-    sound = fit.contradicted < OWN_BODY and fit.clean >= clean and fit.behind < behind
-    return sound and fit.share >= share
+    return is_sound(fit) and fit.contradicted < OWN_BODY and fit.share >= FAULTLESS[0]
+
+
+def is_spotless(fit: Fit) -> bool:
+    return is_sound(fit) and fit.contradicted < STRAY_FACETS and fit.share >= TOUCHING
+
+
+def is_sound(fit: Fit) -> bool:
+    """Whether little conflicts, and not merely because one floor lies upside down on the other."""
+    return fit.clean >= FAULTLESS[1] and fit.behind < FAULTLESS[2]
 
 
 def weak_count(fit: Fit) -> int:

@@ -9,7 +9,7 @@ from regot.judge.contact import Contact
 from regot.judge.evidence import Rival
 from regot.judge.fits import weak_count
 from regot.judge.overlap import Overlap, contacts_of, overlap_of
-from regot.judge.rivalry import refutes
+from regot.judge.refuting import refutes
 from regot.judge.rules import SEATED
 from regot.judge.witnesses import witnesses
 from regot.prepare.pair import ScanPair

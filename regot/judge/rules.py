@@ -12,19 +12,20 @@ from regot.judge.fits import (
     TOUCHING,
     free_count,
     has_many,
+    is_disturbed,
     is_solid,
     weak_count,
     worth,
 )
 from regot.judge.patterns import HOLDING, MATCHING, is_telling, pattern_rival
+from regot.judge.refuting import has_body, refutes
 from regot.judge.rivalry import (
+    TWIN,
     better_rival,
     contends,
-    has_body,
     is_comparable,
     is_lesser_body,
     is_mirrored,
-    refutes,
 )
 from regot.judge.verdict import Verdict
 
@@ -35,6 +36,8 @@ MOST_CHANCE = {2: 1.8, 3: 6.0}
 LARGELY = 0.5, 0.55  # For a spotless fit with this share, the limit is this much of that;
 PROVEN, REPEAT = 0.25, 0.75  # or this much, once a larger fit that is this clean is refuted.
 BY_PIECES = 1.5, 1.5, 1.35, 1.0, 0.9, 0.75  # In 2-D, times chance, for 0 to 5 pieces or more.
+BARE_CORNER = 2, 1.6  # So few pieces, which fit as well mirrored, multiply it by this too.
+WALL = 16  # Points in free space that add a facet to it: passers-by are smaller, and walls stay.
 FEWEST_VOXELS = 20  # Any two clouds share this many somewhere;
 LEAST_CLEAN = 0.45  # and two bushes many facets, with more in conflict than not.
 WHOLE = 0.7, 0.6, 0.9  # One surface throughout: shares of the smaller and larger, and agreement.
@@ -120,11 +123,15 @@ def _of_surfaces(evidence: Evidence) -> Finding:
     if evidence.freed and gains(evidence.freed):
         return Finding.ASSUMED if is_solid(evidence.freed.fit, dim) else Finding.CHANCE
     if free_count(fit, dim):
-        return Finding.FREE if evidence.off_surface <= ON_SURFACE else Finding.OFF_SURFACE
+        if evidence.off_surface <= ON_SURFACE:
+            return Finding.FREE
+        # Among many facets, some that only one scan saw lie close over others.
+        return Finding.TIED if has_many(fit, dim) and contender(evidence) else Finding.OFF_SURFACE
     tied, stands_out = contender(evidence), confidence(evidence) >= 1
     if is_mirrored(evidence):
         return Finding.MIRRORED
-    if tied and (stands_out or is_solid(fit, dim) or is_lesser_body(fit, tied, dim)):
+    fits = stands_out or is_solid(fit, dim) or is_disturbed(fit, dim)
+    if tied and (fits or is_lesser_body(fit, tied, dim)):
         both = has_body(tied.against) and has_body(tied.backing)
         return Finding.TWO_BODIES if both else Finding.TIED
     if tied or not stands_out or not evidence.challenged:
@@ -162,8 +169,12 @@ def chance(evidence: Evidence) -> float:
     spotless = fit.contradicted <= SPOTLESS * fit.facets and (proven or fit.share >= LARGELY[0])
     most = MOST_CHANCE[dim] * (1 if not spotless else PROVEN if proven else LARGELY[1])
     facets = ANY_CORNER[dim] + min(OF_MIRROR[dim] * mirror + OF_RIVAL * max([0, *others]), most)
-    pieces = evidence.pieces
-    return facets * (1 if pieces is None else BY_PIECES[min(pieces, len(BY_PIECES) - 1)])
+    if (pieces := evidence.pieces) is None:
+        return facets
+    facets *= BY_PIECES[min(pieces, len(BY_PIECES) - 1)]
+    twin = evidence.mirror and mirror >= TWIN * fit.score and not refutes(fit, evidence.mirror, dim)
+    bare = twin and pieces <= BARE_CORNER[0]
+    return facets * (BARE_CORNER[1] if bare else 1) + min(evidence.misplaced / WALL, 1)
 
 
 def confidence(evidence: Evidence) -> float:

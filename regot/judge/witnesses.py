@@ -36,6 +36,12 @@ def witnesses(
     return against, backing
 
 
+def out_of_place(surfaces: list[Surface], contacts: tuple[Contact, Contact]) -> int:
+    """How many points of the two scans contradict a pose, and lie in patches that do."""
+    explained = [each._replace(kinds=np.full_like(each.kinds, COINCIDES)) for each in contacts]
+    return witnesses(surfaces, (explained[0], explained[1]), contacts)[0].points
+
+
 def from_both_sides(
     own: tuple[Contact, Contact], other: tuple[Contact, Contact], pose: np.ndarray, voxel: float
 ) -> tuple[Contact, Contact]:

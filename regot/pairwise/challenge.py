@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
-from regot.judge.fits import FAULTLESS, free_count, is_solid, weak_count
-from regot.judge.rivalry import OUTWEIGH, STRAY_FACETS, TWIN, has_body, may_be_look_alike
+from regot.judge.fits import FAULTLESS, STRAY_FACETS, free_count, is_solid, weak_count
+from regot.judge.refuting import OUTWEIGH, has_body
+from regot.judge.rivalry import TWIN
+from regot.judge.suspicion import may_be_look_alike
 from regot.judge.witnesses import witness_rows
 from regot.pairwise.candidates import Candidate, Care, Pool, advanced
 from regot.pairwise.rank import beside, contenders, evidence_for, leader, rivals, was_challenged

@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from regot.judge.evidence import Evidence, Rival
+from regot.judge.fits import COVERING
 from regot.judge.pieces import shared_pieces
-from regot.judge.rivalry import COVERING, FAR_SCORE, contends, overrules
-from regot.judge.witnesses import from_both_sides, witnesses
+from regot.judge.rivalry import FAR_SCORE, contends, overrules
+from regot.judge.witnesses import from_both_sides, out_of_place, witnesses
 from regot.pairwise.candidates import Candidate, Care, Pool
 from regot.prepare.pair import ScanPair
 
@@ -86,6 +87,7 @@ def evidence_for(pool: Pool, judged: Candidate) -> Evidence:
         None if mirror is None else beside(pool, judged, mirror),
         challenged=was_challenged(pool, judged),
         pieces=shared_pieces(judged.contacts, judged.pose, pair.voxel) if pair.dim == 2 else None,
+        misplaced=out_of_place(pair.surfaces, judged.contacts) if pair.dim == 2 else 0,
     )
 
 

@@ -37,6 +37,7 @@ log = logging.getLogger("regot")
 TIE = 0.5  # Of the leader's overlap: enough for a pose near that given to be preferred.
 CLOSE_REACH = 1.0  # In voxels.
 DEAR_TO_THIN = 300_000  # Points. With more, the precision is worked out while the levels last.
+BARE = 0.2  # The confidence of a pose that has found no more than a floor.
 STAYS = 0.3  # Of the leader's overlap: enough for the pose as given, where sliding only adds more.
 
 
@@ -166,10 +167,9 @@ def _is_better_left(pool: Pool, first: Candidate) -> bool:
     """Whether the leader is a scrap of chance, while most of the scans meet as they were given.
     What came or went between them may outscore all of a bare table or floor."""
     given, (share, clean, _) = pool.candidates[0].fit, FAULTLESS
-    meets = (
-        given.share >= share and given.clean >= clean and first.fit.voxels < STAYS * given.voxels
-    )
-    return meets and confidence(evidence_for(pool, first)) < 1
+    meets = given.share >= share and given.clean >= clean
+    sure = confidence(evidence_for(pool, first))
+    return meets and sure < (1 if first.fit.voxels < STAYS * given.voxels else BARE)
 
 
 def _nearest_given(pool: Pool, first: Candidate, asked: list[Candidate]) -> Candidate:

@@ -15,6 +15,7 @@ VOTERS = 128  # Source points that vote for a shift, and that screen a pose.
 ROUGHLY = 2.0, 1.0, 0.8  # A screened point's most distance and offset, in voxels; its least cosine.
 FAR_SIDE = 0.45  # Of the leader's share: a fair part.
 ENOUGH, INTRUDING = 0.5, 3.0  # A share beyond which more is no merit; what free space costs.
+SAME_SIDE = 0.25  # Of the source: what even scans from opposite sides have, on a floor or a top.
 ROUGH_MARGIN, HALVING = 2.5, 0.008  # In voxels; the share in free space that halves a merit.
 
 
@@ -39,8 +40,23 @@ def _merits(pair: ScanPair, poses: np.ndarray) -> np.ndarray:
 
 def clearest(pair: ScanPair, poses: np.ndarray) -> np.ndarray:
     """Rough poses, with those first that share something and leave free space clear."""
+    poses = poses[_same_side(pair, poses) >= SAME_SIDE]
     merits = _shares(pair, poses) / (1 + _intruding(pair, poses, ROUGH_MARGIN) / HALVING)
     return poses[np.argsort(-merits, kind="stable")]
+
+
+def _same_side(pair: ScanPair, poses: np.ndarray) -> np.ndarray:
+    """The share of the source that faces both sensors. Upside down, any floor is clear of beams."""
+    source, target = pair.surfaces
+    if not (source.sight and target.sight and source.proved and target.proved):
+        return np.ones(len(poses))
+    sample, back = source.level.sample(VOTERS // 2), np.linalg.inv(poses)
+    sensors = np.vstack(
+        [source.sight.sensor, back[:, :-1, :-1] @ target.sight.sensor + back[:, :-1, -1]]
+    )
+    normals = sample.normals[:, : pair.dim]
+    sides = sensors @ normals.T > np.einsum("ij,ij->i", sample.points, normals)
+    return (sides[1:] == sides[0]).mean(axis=1)
 
 
 def _shares(pair: ScanPair, poses: np.ndarray) -> np.ndarray:
@@ -55,9 +71,10 @@ def _intruding(pair: ScanPair, poses: np.ndarray, margin: float) -> np.ndarray:
         surfaces, surfaces[::-1], (poses, np.linalg.inv(poses)), strict=True
     ):
         if other.sight is not None:
-            places = _placed(own.level, there, own.sample(2 * VOTERS).rows)
+            rows = own.sample(2 * VOTERS).rows
+            places = _placed(own.level, there, rows)
             free = other.sight.view(places, margin * pair.voxel) == FREE
-            shares += free.reshape(len(poses), -1).mean(axis=1)
+            shares += free.reshape(len(poses), len(rows)).mean(axis=1)
     return shares
 
 

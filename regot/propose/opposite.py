@@ -11,7 +11,7 @@ from regot.propose.glances import eased
 from regot.propose.symmetries import square_axes
 
 RAISED = 3.0  # In voxels, over the floor.
-STANDING = 0.02, 0.35  # The share of the points that are, in such a scene.
+STANDING = 0.02, 0.5  # The share of the points that are, in such a scene.
 STEPS = 4, 3, 2, 1  # In voxels.
 STRAYS = 0.01  # Of those, at each end of their extent.
 

@@ -38,6 +38,10 @@ OTHER = {"facets": 11, "contradicted": 1}
 BLAMED = {"facets": 6, "contradicted": 0.6}
 PINNED = {"constraints": (0.001,) + (0.05,) * 5, "pinned": 1}
 LESSER = {"facets": 2, "contradicted": 0.8, "share": 0.6, "agreement": 0.5}
+WEAK, FEWER = {"support": 20, "agreement": 0.5}, {"voxels": 2300}
+STAINED, UNMOVED = {"share": 0.8, "contradicted": 0.5}, {"unmoved": True}
+FAR_BAY = {"facets": 2, "share": 0.22, "voxels": 800}
+SPECK = Witnesses(6, 0.05, certain=0.05)
 
 
 def fit(**changes):
@@ -77,6 +81,10 @@ TABLE = {
     "a corner in 2-D": (case(dim=2, own=CORNER | {"facets": 0.55}), "CHANCE"),
     "more than that": (case(dim=2, own=CORNER | {"facets": 0.65}), "FITS"),
     "one piece in 2-D": (case(dim=2, own=CORNER | {"facets": 0.85}, pieces=1), "CHANCE"),
+    "a bare corner": (case(dim=2, own={"facets": 3}, mirror=rival(facets=2.2), pieces=2), "CHANCE"),
+    "that has a hand": (case(dim=2, own={"facets": 3}, mirror=rival(facets=2), pieces=2), "FITS"),
+    "a leg in free space": (case(dim=2, own={"facets": 1}, pieces=5, misplaced=4), "FITS"),
+    "a wall": (case(dim=2, own={"facets": 1}, pieces=5, misplaced=10), "CHANCE"),
     "five pieces": (case(dim=2, own=CORNER | {"facets": 0.5}, pieces=5), "FITS"),
     "a whole shape, contradicted": (case(own=WHOLE | BLAMED, mirror=rival(facets=5)), "CHANCE"),
     "a whole shape, unmoved": (case(own=WHOLE | {"facets": 1, "unmoved": True}), "CHANCE"),
@@ -103,25 +111,53 @@ TABLE = {
     # Rivals.
     "a twin": (case(rival()), "TIED"),
     "a far repeat": (case(rival(facets=4.2)), "TIED"),
-    "too far": (case(rival(facets=3.8)), "FITS"),
+    "too far": (case(rival(facets=3.8, contradicted=0.05)), "FITS"),
+    "unless it is spotless": (case(rival(facets=3.1)), "TIED"),
+    "and that has its limit": (case(rival(facets=2.9)), "FITS"),
     "a poor rival": (case(rival(facets=9, contradicted=1.5)), "FITS"),
     "less poor": (case(rival(facets=10, contradicted=1.8)), "TIED"),
-    "a slide along walls": (case(rival(voxels=2000, support=20, agreement=0.5)), "FITS"),
-    "a slide that covers all": (case(rival(voxels=2500, support=20, agreement=0.5)), "TIED"),
-    "two floors": (case(rival(voxels=2000, **PLANE)), "FITS"),
+    "a slide along walls": (case(rival(voxels=2000, share=0.3, **WEAK)), "FITS"),
+    "a slide that covers all": (case(rival(voxels=2500, share=0.3, **WEAK)), "TIED"),
+    "two floors": (case(rival(voxels=2000, facets=13, **PLANE)), "FITS"),
+    "with nearly all the facets": (case(rival(voxels=2000, facets=15, **PLANE)), "TIED"),
     "a patch tells": (case(rival(PATCH)), "TOLD_APART"),
     "too few points": (case(rival(PATCH._replace(points=5))), "TIED"),
     "too little of a facet": (case(rival(Witnesses(30, 0.14, certain=0.14))), "TIED"),
     "from an unproved sensor": (case(rival(PATCH._replace(certain=0))), "TIED"),
     "which will do for a misfit": (case(rival(Witnesses(30, 1), agreement=0.6)), "TOLD_APART"),
-    "a little came and went": (case(rival(PATCH), own={"contradicted": 0.6}), "TOLD_APART"),
-    "as much as stayed": (case(rival(PATCH), own={"contradicted": 0.7}), "TIED"),
+    "a little came and went": (case(rival(PATCH), own={"contradicted": 0.3}), "TOLD_APART"),
+    "what holds it may have too": (case(rival(PATCH), own={"contradicted": 0.4}), "TIED"),
+    "beside a smaller twin": (case(rival(PATCH, **FEWER), own={"contradicted": 0.4}), "TOLD_APART"),
+    "as much as stayed": (case(rival(PATCH, **FEWER), own={"contradicted": 0.6}), "TIED"),
+    "a speck tells": (case(rival(SPECK, contradicted=0.1)), "TOLD_APART"),
+    "but not beside others": (
+        case(rival(SPECK, contradicted=0.1), own={"contradicted": 0.05}),
+        "TIED",
+    ),
+    "a far bay that needs no excuse": (case(rival(**FAR_BAY), own=STAINED), "TIED"),
+    "nor does this pose": (case(rival(**FAR_BAY), own=STAINED | {"contradicted": 0.2}), "FITS"),
+    "a floor upside down": (case(rival(**FAR_BAY, behind=1), own=STAINED), "FITS"),
+    "a far bay that explains it": (case(rival(NONE, PATCH, facets=3.3), own=STAINED), "REFUTED"),
+    "one of two changed places": (case(rival(NONE, PATCH, contradicted=0.6), own=STAINED), "TIED"),
+    "a post left behind": (
+        case(rival(MANY, SPECK._replace(facets=0.1), **FEWER), own=UNMOVED),
+        "TIED",
+    ),
+    "no post": (case(rival(MANY, SPECK, **FEWER), own=UNMOVED), "TOLD_APART"),
+    "passers-by": (
+        case(rival(contradicted=1), own=LESSER | {"facets": 4, "contradicted": 2}),
+        "TIED",
+    ),
     "a like car": (case(rival(PATCH, facets=22), own={"contradicted": 0.17}), "TIED"),
     "the same car": (case(rival(PATCH, facets=22), own={"contradicted": 0.16}), "TOLD_APART"),
     "a little tells for it": (case(rival(PATCH, Witnesses(9, 0.2))), "TOLD_APART"),
     "much does": (case(rival(PATCH, Witnesses(20, 0.6))), "TWO_BODIES"),
     "posts against the sky": (case(rival(PATCH, Witnesses(missed=0.6))), "TWO_BODIES"),
     "a looser fit": (case(rival(converged=True, residual=0.37)), "TOLD_APART"),
+    "beside a second body": (
+        case(rival(NONE, Witnesses(missed=0.6), converged=True, residual=0.37)),
+        "TIED",
+    ),
     "that was not finished": (case(rival(residual=0.37)), "TIED"),
     "a patch tells against": (case(rival(backing=PATCH, facets=5)), "REFUTED"),
     "another fits far better": (case(rival(), own=CORNER | {"facets": 2}), "BEATEN"),
@@ -132,6 +168,7 @@ TABLE = {
     # Free motions.
     "a plane": (case(rival(), own=PLANE, off_surface=4.9), "FREE"),
     "that it lies off": (case(own=PLANE, off_surface=5.1), "OFF_SURFACE"),
+    "or repeats on": (case(rival(), own=PLANE, off_surface=5.1), "TIED"),
     "a little of a plane": (case(own=PLANE | {"share": 0.1}), "LOOSE"),
     "a sweep held loosely": (case(dim=2, own={"constraints": (0.0045, 1, 1)}), "LOOSE"),
     "a plane with a pin": (case(own=PLANE | {"pinned": 3}), "FITS"),
