@@ -21,7 +21,8 @@ def refutes(fit: Fit, rival: Rival, dim: int) -> bool:
     lone = is_spotless(fit) and not fit.unmoved and rival.fit.contradicted > fit.contradicted
     least = STRAY_FACETS if lone else LEAST_WITNESSED  # Scans so clean give few false witnesses.
     enough = FEWEST_WITNESSES[dim] if against.facets > least else MANY_WITNESSES
-    witnessed = against.points >= enough and against.facets > _opposition(fit, rival.backing)
+    opposition = max(_opposition(fit, rival.backing), STRAY_FACETS / 2)
+    witnessed = against.points >= enough and against.facets > opposition
     return witnessed or is_tighter(fit, rival)
 
 

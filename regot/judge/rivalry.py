@@ -29,6 +29,7 @@ ALIKE = 0.6  # Or of its facets, if the rival has a touching share.
 LIKENESS = 8.0  # As `STEADY`, if the twin overlaps more.
 FAR_SIDE = 0.12, 0.75, 1.0  # The least share, `clean` and score.
 PLAIN = 0.92  # The `clean` of a pose in a scene that is simple enough to have a far side.
+HALF = 0.5  # Of the pose's voxels: what a second body and the floor under it cover.
 MIRROR_LEAD = 1.15
 
 
@@ -65,7 +66,7 @@ def is_comparable(fit: Fit, rival: Rival, dim: int) -> bool:
     firm = rival.fit.constraints[0] >= FREE and rival.fit.score >= FAR_SCORE * fit.score
     if (near or firm) and is_spotless(rival.fit):
         return True
-    if _is_second_body(fit, rival, COVERING) or is_faultless(rival.fit) or _is_far_side(fit, rival):
+    if _is_second_body(fit, rival, HALF) or is_faultless(rival.fit) or _is_far_side(fit, rival):
         return True
     if not _is_sizeable(rival.fit, fit, dim):
         return False
@@ -131,5 +132,7 @@ def is_mirrored(evidence: Evidence) -> bool:
         return False
     sound = has_many(fit, dim) or is_faultless(fit) or is_disturbed(fit, dim)
     # Where the scene is symmetric, its mirror image may overlap more and still be no better.
-    better = refutes(mirror.fit, mirror.reversed(fit), dim) or not sound
-    return better and mirror.fit.score > max(MIRROR_LEAD * fit.score, fit.score + ANY_CORNER[dim])
+    told = refutes(mirror.fit, mirror.reversed(fit), dim)
+    leads = mirror.fit.score > max(MIRROR_LEAD * fit.score, fit.score + ANY_CORNER[dim])
+    explains = OUTWEIGH * mirror.fit.contradicted < fit.contradicted and needs_excuse(fit)
+    return (leads and (told or not sound)) or (told and explains and mirror.fit.score > fit.score)

@@ -165,6 +165,7 @@ def chance(evidence: Evidence) -> float:
     proven = any(
         each.fit.score > fit.score and has_many(each.fit, dim, REPEAT) and refutes(fit, each, dim)
         for each in evidence.rivals
+        if each.fit.clean >= REPEAT
     )
     spotless = fit.contradicted <= SPOTLESS * fit.facets and (proven or fit.share >= LARGELY[0])
     most = MOST_CHANCE[dim] * (1 if not spotless else PROVEN if proven else LARGELY[1])

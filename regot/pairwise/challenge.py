@@ -5,7 +5,7 @@ from dataclasses import replace
 from regot.judge.fits import FAULTLESS, STRAY_FACETS, free_count, is_solid, weak_count
 from regot.judge.refuting import OUTWEIGH, has_body
 from regot.judge.rivalry import TWIN
-from regot.judge.suspicion import may_be_look_alike
+from regot.judge.suspicion import may_be_look_alike, needs_excuse
 from regot.judge.witnesses import witness_rows
 from regot.pairwise.candidates import Candidate, Care, Pool, advanced
 from regot.pairwise.rank import beside, contenders, evidence_for, leader, rivals, was_challenged
@@ -13,6 +13,7 @@ from regot.pairwise.settle import converge
 from regot.propose.base import Brief, Leader
 from regot.propose.lines import ByLines
 from regot.propose.opposite import ByOppositeSide
+from regot.propose.reflections import ByReflections
 from regot.propose.repeats import ByRepeats
 from regot.propose.votes import ByLeftovers
 
@@ -63,6 +64,8 @@ def with_rivals(pool: Pool, first: Candidate) -> Pool:
         leads = not again and leader(pool).number == first.number
         if leads and may_be_look_alike(evidence_for(pool, first)):
             pool = pool.with_proposals(ByLines(), brief)
+            if needs_excuse(first.fit):
+                pool = pool.with_proposals(ByReflections(), brief)
     return pool
 
 
