@@ -1,4 +1,4 @@
-"""The leader's mirror images. A left-hand part fits a right-hand one in all but a boss or a hole."""
+"""The leader's mirror images. A left-hand part may fit a right-hand one in all but a boss."""
 
 import numpy as np
 

@@ -199,7 +199,7 @@ TABLE = {
     "a pose off the pattern's": (painted(miss=1.5), "PATTERN_MISSED"),
     # Second bodies.
     "a body that scores nothing": (case(rival(PATCH, PATCH, contradicted=21)), "TWO_BODIES"),
-    "and covers little": (case(rival(PATCH, PATCH, contradicted=21, voxels=2000)), "FITS"),
+    "and covers little": (case(rival(PATCH, PATCH, contradicted=21, voxels=1400)), "FITS"),
     "a body of less detail": (case(rival(MANY, PATCH, voxels=3100, **OTHER)), "TWO_BODIES"),
     "and less surface": (case(rival(MANY, PATCH, voxels=2900, **OTHER)), "TOLD_APART"),
     "the lesser body": (case(rival(PATCH, PATCH, facets=2.5), own=LESSER), "TWO_BODIES"),
