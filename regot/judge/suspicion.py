@@ -34,7 +34,8 @@ def needs_excuse(fit: Fit) -> bool:
 def _echoes(fit: Fit, other: Fit) -> bool:
     facets, share, clean = ECHO
     large = other.facets >= facets * fit.facets and other.share >= share * min(fit.share, 1)
-    return large and other.clean >= clean * fit.clean
+    slid = other.agreement < AT_ODDS * fit.agreement
+    return large and not slid and other.clean >= clean * fit.clean
 
 
 def casts_doubt(fit: Fit, rival: Rival) -> bool:
