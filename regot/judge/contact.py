@@ -35,6 +35,7 @@ TOUCHES = 64  # Within a voxel of it.
 BACK_TO_BACK = 128  # Level with it, but seen from the other side.
 # Intrudes, as seen from a proved sensor; or hovers, and is not the far side of a slot or thin wall.
 IMPOSSIBLE = 256
+SIDED = 512  # Both sensors look at it steeply enough to tell which side each saw.
 
 
 class Contact(NamedTuple):
@@ -160,7 +161,8 @@ def _classify(
 
         seen_by_own, seen_by_other = _facing(sensors, 0, p, n), _facing(sensors, 1, p, n)
         grazed = solid and sound[row] and abs(seen_by_other) < GRAZING
-        from_behind = seen_by_own * seen_by_other < 0 and abs(seen_by_own) > GRAZING and not grazed
+        steep = abs(seen_by_own) > GRAZING and not grazed
+        from_behind = steep and seen_by_own * seen_by_other < 0
         in_free_space = views[i] == sight.FREE and not grazed and square > 1
         # A point on a far scan line may be of a surface that the other's beams graze.
         intrudes = in_free_space and (sound[row] or not solid)
@@ -191,5 +193,6 @@ def _classify(
             + MISSED * missed
             + TOUCHES * (square < 1 and abs(across) < LEVEL)
             + BACK_TO_BACK * (level and from_behind and solid)
+            + SIDED * steep
         )
         distances[i] = abs(across)

@@ -26,7 +26,7 @@ class Fit:
     roughness: float  # RMS, of each scan about its own local planes.
     relief: float  # Of the coinciding, the share that bulge the same way less the rest: 0 if flat.
     tight: float  # Of the coinciding, the share that are within a twentieth of a voxel.
-    behind: float  # Of the coinciding, the share that the two sensors saw from opposite sides.
+    behind: float  # Of the coinciding that are not grazed, the share seen from opposite sides.
     unmoved: bool = False  # Whether it puts the two sensors in one place.
     pinned: int = 0  # Of the weak motions, how many some small feature was found to fix.
 

@@ -60,6 +60,7 @@ def overlap_of(pair: ScanPair, pose: np.ndarray, contacts: tuple[Contact, Contac
     shared = (held[SHARED] + held[SHARED].T) / (2 * voxels)
     forms = shared, held[FOR] - CONFLICT_WEIGHT * held[AGAINST], whiten @ pro @ whiten.T
     (constraints, supports, agreements), directions = np.linalg.eigh(np.array(forms))
+    trust = 1 if all(each.proved for each in pair.surfaces) else UNPROVED
     fit = Fit(
         facets=totals.facets,
         contradicted=totals.contradicted,
@@ -76,7 +77,7 @@ def overlap_of(pair: ScanPair, pose: np.ndarray, contacts: tuple[Contact, Contac
         relief=totals.alike / voxels,
         tight=totals.tight / voxels,
         unmoved=share_a_station(pair.surfaces[0], pair.surfaces[1], pose),
-        behind=totals.behind / voxels * (1 if all(s.proved for s in pair.surfaces) else UNPROVED),
+        behind=totals.behind / max(totals.sided, voxels / 2) * trust,
     )
     centroid = movement[6, 3:6]
     spread = float(abs(movement[6, 6] - centroid @ centroid)) ** 0.5

@@ -132,7 +132,14 @@ def is_mirrored(evidence: Evidence) -> bool:
         return False
     sound = has_many(fit, dim) or is_faultless(fit) or is_disturbed(fit, dim)
     # Where the scene is symmetric, its mirror image may overlap more and still be no better.
-    told = refutes(mirror.fit, mirror.reversed(fit), dim)
-    leads = mirror.fit.score > max(MIRROR_LEAD * fit.score, fit.score + ANY_CORNER[dim])
-    explains = OUTWEIGH * mirror.fit.contradicted < fit.contradicted and needs_excuse(fit)
-    return (leads and (told or not sound)) or (told and explains and mirror.fit.score > fit.score)
+    better = refutes(mirror.fit, mirror.reversed(fit), dim) or not sound
+    return better and mirror.fit.score > max(MIRROR_LEAD * fit.score, fit.score + ANY_CORNER[dim])
+
+
+def is_other_hand(evidence: Evidence) -> bool:
+    """Whether the mirror image fits about as much, and explains what contradicts the pose."""
+    fit, mirror = evidence.fit, evidence.mirror
+    if not (fit and mirror and needs_excuse(fit)) or mirror.fit.score < TWIN * fit.score:
+        return False
+    cleaner = OUTWEIGH * mirror.fit.contradicted < fit.contradicted
+    return cleaner and refutes(mirror.fit, mirror.reversed(fit), evidence.dim)

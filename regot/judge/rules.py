@@ -26,6 +26,7 @@ from regot.judge.rivalry import (
     is_comparable,
     is_lesser_body,
     is_mirrored,
+    is_other_hand,
 )
 from regot.judge.verdict import Verdict
 
@@ -128,7 +129,7 @@ def _of_surfaces(evidence: Evidence) -> Finding:
         # Among many facets, some that only one scan saw lie close over others.
         return Finding.TIED if has_many(fit, dim) and contender(evidence) else Finding.OFF_SURFACE
     tied, stands_out = contender(evidence), confidence(evidence) >= 1
-    if is_mirrored(evidence):
+    if is_mirrored(evidence) or (is_other_hand(evidence) and not tied):
         return Finding.MIRRORED
     fits = stands_out or is_solid(fit, dim) or is_disturbed(fit, dim)
     if tied and (fits or is_lesser_body(fit, tied, dim)):

@@ -8,7 +8,16 @@ from regot.compute.jit import inline, kernel, read_only
 from regot.engine.motions import TWIST
 from regot.geometry.kdtree import place, rows_of
 from regot.geometry.poses import scale_of
-from regot.judge.contact import BACK_TO_BACK, CLASHES, CLOSE, COINCIDES, HOVERS, INTRUDES, Contact
+from regot.judge.contact import (
+    BACK_TO_BACK,
+    CLASHES,
+    CLOSE,
+    COINCIDES,
+    HOVERS,
+    INTRUDES,
+    SIDED,
+    Contact,
+)
 from regot.prepare.surface import Surface
 
 # With J the rate at which each twist moves a point along a direction, Σ JJᵀ is taken along the
@@ -32,7 +41,8 @@ class Totals(NamedTuple):
     squares: float  # Of the coinciding, each times its squared distance across the surface,
     roughness: float  # times the surface's squared roughness,
     alike: float  # and times 1 if the two normals point the same way, or else −1.
-    tight: float  # Of the coinciding, those within `TIGHT`.
+    tight: float  # Of the coinciding, those within `TIGHT`;
+    sided: float  # and those of which it can be told whether they are `behind`.
 
 
 def add_contact(
@@ -111,6 +121,7 @@ def _tally(
         totals[7] += good * roughness[partner] * roughness[partner]
         totals[8] += alike
         totals[9] += good * (across[i] < TIGHT)
+        totals[10] += good * (kind & SIDED > 0)
         for a in range(4):
             for b in range(4):
                 second[a, b] += w * (p[0], p[1], p[2], 1.0)[a] * (p[0], p[1], p[2], 1.0)[b]

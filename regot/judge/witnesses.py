@@ -36,10 +36,10 @@ def witnesses(
     return against, backing
 
 
-def out_of_place(surfaces: list[Surface], contacts: tuple[Contact, Contact]) -> int:
-    """How many points of the two scans contradict a pose, and lie in patches that do."""
+def out_of_place(surfaces: list[Surface], contacts: tuple[Contact, Contact]) -> Witnesses:
+    """The points of the two scans that contradict a pose, and lie in patches that do."""
     explained = [each._replace(kinds=np.full_like(each.kinds, COINCIDES)) for each in contacts]
-    return witnesses(surfaces, (explained[0], explained[1]), contacts)[0].points
+    return witnesses(surfaces, (explained[0], explained[1]), contacts)[0]
 
 
 def from_both_sides(

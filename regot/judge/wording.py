@@ -73,9 +73,13 @@ def _of_surfaces(
     if finding == Finding.ASSUMED and evidence.freed:
         return _assumed(evidence.freed, motion)
     if finding == Finding.MIRRORED and evidence.mirror:
+        mirror = evidence.mirror
+        why = f"with {mirror.fit.score:.1f} facets in common against {max(fit.score, 0):.1f}"
+        if mirror.backing.points:
+            why = f"which explains {mirror.backing.points} sampled points that contradict this pose"
         return (
-            f"the source fits better as a mirror image, with {evidence.mirror.fit.score:.1f} "
-            f"facets in common against {max(fit.score, 0):.1f}; check for a flipped axis"
+            f"the source fits better as a mirror image, {why}; check for a flipped axis, or a part "
+            "of the other hand"
         )
     if finding == Finding.FREE:
         return (

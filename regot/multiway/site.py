@@ -29,17 +29,12 @@ Ends = tuple[int, int]  # A source and a target, by their places among the scans
 class SitePair(ScanPair):
     """Two scans that have one scale already, at a voxel that is chosen for them."""
 
-    chosen_step: int
     given: list[Surface] | None = None  # To judge by, in place of the scans' own.
 
     @Once
     def surfaces(self) -> list[Surface]:
         scans = self.source, self.target
         return self.given or parallel_map(lambda scan: surface_of(scan, self.step), scans)
-
-    @Once
-    def step(self) -> int:
-        return self.chosen_step
 
     def flattened(self, transform: np.ndarray | None) -> ScanPair:
         return self

@@ -10,12 +10,13 @@ from regot.compute.jit import kernel
 from regot.engine.loop import Iteration
 from regot.engine.motions import Motion
 from regot.geometry.poses import scale_of
+from regot.judge.closely import CloseLook, close_look
 from regot.judge.contact import Contact
 from regot.judge.evidence import Fit, Witnesses
 from regot.judge.overlap import Overlap, contacts_of, overlap_of
 from regot.judge.pins import with_pins
 from regot.judge.rules import is_overwhelming
-from regot.pairwise.settle import settle
+from regot.pairwise.settle import converge, settle
 from regot.prepare.pair import ScanPair
 from regot.propose.base import Brief, Proposal, Proposer
 
@@ -33,6 +34,7 @@ class Care(IntEnum):
     SETTLED = 0
     CONVERGED = 1
     EXAMINED = 2  # Measured on every voxel.
+    MAGNIFIED = 3  # And at half the voxel, where smaller things bear witness.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +51,7 @@ class Candidate:
     challenged: bool = False  # Whether its rivals have been sought.
     opposite: bool = False  # Whether it was proposed as a view from the other side.
     care: Care = Care.SETTLED
+    closely: CloseLook | None = None
     number: int = -1  # Its place in the pool.
 
     @property
@@ -82,11 +85,15 @@ def _measured(
 def advanced(pair: ScanPair, candidate: Candidate, steps: list[Iteration], care: Care) -> Candidate:
     """The candidate after more steps, measured again."""
     moved = replace(candidate, history=(*candidate.history, *steps), care=max(care, candidate.care))
-    count = MOST_EXAMINED if moved.care == Care.EXAMINED else TRIAL_SAMPLE
+    count = MOST_EXAMINED if moved.care >= Care.EXAMINED else TRIAL_SAMPLE
     contacts, overlap, places = _measures(pair, moved.pose, count)
     if moved.care:
         overlap = with_pins(pair, moved.pose, contacts, overlap, count)
-    return replace(moved, contacts=contacts, overlap=overlap, places=places)
+    closely = None
+    if moved.care == Care.MAGNIFIED and (fine := pair.magnified):
+        last = converge(fine, moved.pose, overlap.fit.constraints[0])[-1:]
+        closely = close_look(fine, last[0].transform if last else moved.pose, count)
+    return replace(moved, contacts=contacts, overlap=overlap, places=places, closely=closely)
 
 
 def _measures(

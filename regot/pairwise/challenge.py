@@ -19,7 +19,7 @@ from regot.propose.votes import ByLeftovers
 
 MOST_LEADERS = 5  # That are challenged in one go. Each is about a bay nearer the truth.
 MOST_SCRAPS = 2  # Of those, while none is a fit: one scrap only leads to the next.
-MOST_LOOKS, MOST_HOPEFULS = 30, 3
+MOST_LOOKS, MOST_HOPEFULS = 40, 3
 
 
 def challenged(pool: Pool) -> Pool:
@@ -81,7 +81,7 @@ def looked_at(pool: Pool, judged: Candidate, fixed: bool = False) -> tuple[Pool,
             break
         # The pose as given comes first: it may lie in a basin too shallow for the search to see.
         rival = max(others, key=lambda each: (each.from_given and not each.care, each.fit.score))
-        if min(judged.care, rival.care) == Care.EXAMINED:
+        if _is_spent(pool, min(judged.care, rival.care)):
             if fixed or (hopeful := _hopeful(pool, judged, others)) is None:
                 break
             rival = hopeful
@@ -101,13 +101,18 @@ def looked_at(pool: Pool, judged: Candidate, fixed: bool = False) -> tuple[Pool,
     return pool, judged
 
 
+def _is_spent(pool: Pool, care: Care) -> bool:
+    return care == Care.MAGNIFIED or (care == Care.EXAMINED and pool.pair.magnified is None)
+
+
 def _hopeful(pool: Pool, judged: Candidate, others: list[Candidate]) -> Candidate | None:
     """A contender that a closer look might put in the lead: far less contradicts it."""
-    if judged.fit.contradicted < STRAY_FACETS:
+    faults = max(judged.fit.contradicted, judged.closely.faults / 2 if judged.closely else 0)
+    if faults < STRAY_FACETS:
         return None
-    cleaner = [c for c in others if OUTWEIGH * c.fit.contradicted < judged.fit.contradicted]
+    cleaner = [each for each in others if OUTWEIGH * each.fit.contradicted < faults]
     cleaner.sort(key=lambda c: (-beside(pool, judged, c).backing.points, -c.fit.score))
-    return next((each for each in cleaner[:MOST_HOPEFULS] if each.care < Care.EXAMINED), None)
+    return next((each for each in cleaner[:MOST_HOPEFULS] if not _is_spent(pool, each.care)), None)
 
 
 def _with_weak_motions_fitted(pool: Pool, judged: Candidate) -> Pool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from regot.judge.closely import closer_witnesses
 from regot.judge.evidence import Evidence, Rival
 from regot.judge.fits import COVERING
 from regot.judge.pieces import shared_pieces
@@ -30,12 +31,15 @@ def beside(pool: Pool, judged: Candidate, other: Candidate) -> Rival:
     pair, known = pool.pair, pool.witnessed
     if (judged, other) not in known:
         contacts = [judged.contacts, other.contacts]
-        if min(judged.care, other.care) == Care.EXAMINED:
+        if min(judged.care, other.care) >= Care.EXAMINED:
             sides = (judged, other), (other, judged)
             contacts = [
                 from_both_sides(a.contacts, b.contacts, a.pose, pair.voxel) for a, b in sides
             ]
-        known[judged, other] = witnesses(pair.surfaces, *contacts)
+        found = witnesses(pair.surfaces, *contacts)
+        if judged.closely and other.closely and pair.magnified:
+            found = closer_witnesses(pair.magnified, (judged.closely, other.closely), found)
+        known[judged, other] = found
     against, backing = known[judged, other]
     converged = min(judged.care, other.care) >= Care.CONVERGED
     distance = gap(judged, other) * pair.target.frame.scale
@@ -87,7 +91,7 @@ def evidence_for(pool: Pool, judged: Candidate) -> Evidence:
         None if mirror is None else beside(pool, judged, mirror),
         challenged=was_challenged(pool, judged),
         pieces=shared_pieces(judged.contacts, judged.pose, pair.voxel) if pair.dim == 2 else None,
-        misplaced=out_of_place(pair.surfaces, judged.contacts) if pair.dim == 2 else 0,
+        misplaced=out_of_place(pair.surfaces, judged.contacts).points if pair.dim == 2 else 0,
     )
 
 

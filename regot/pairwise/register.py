@@ -158,8 +158,10 @@ def _refined(pool: Pool) -> tuple[Pool, Candidate]:
     else:
         chosen = _finished(pair, _nearest_given(pool, first, asked))
     pool = pool.with_candidates(chosen)
-    if not was_challenged(pool, chosen) and not contenders(pool, chosen):
-        pool = with_rivals(pool, chosen)
+    pool, chosen = looked_at(pool, pool.candidates[chosen.number], fixed=True)
+    if was_challenged(pool, chosen) or contenders(pool, chosen):
+        return pool, chosen
+    pool = with_rivals(pool, chosen)
     return looked_at(pool, pool.candidates[chosen.number], fixed=True)
 
 

@@ -22,6 +22,7 @@ NUDGE = 1e-2  # Of the source's size: how far the seed shifts its voxel grid.
 MOST_KEPT = 0.7  # A voxel that keeps more of a cloud's points is finer than the cloud itself.
 SWEEP_NOISES = 4.0  # The finest voxel of a sweep, in deviations of its ranges,
 SWEEP_VOXELS = 350  # while that leaves this many: in a sparse sweep, clutter passes for noise.
+DENSER = 1.8  # Times the voxels, at half the size. A surface that is full has four times.
 MOST_VOXELS = 400_000  # In the larger cloud, however small the other.
 
 
@@ -30,6 +31,7 @@ class ScanPair:
     source: Scan
     target: Scan
     motion: Motion
+    chosen_step: int | None = None  # In place of the one that suits these two scans.
 
     @classmethod
     def of(
@@ -61,6 +63,8 @@ class ScanPair:
     @Once
     def step(self) -> int:
         """The judging voxel's step on the ladder: the finest that both clouds can fill."""
+        if self.chosen_step is not None:
+            return self.chosen_step
         scans = self.source, self.target
 
         def kept(step: int) -> list[float]:
@@ -87,6 +91,16 @@ class ScanPair:
             jump = round(OCTAVE * log2(ratio) / (self.dim - 1.2))
             step = min(max(step + jump, fine + 1), coarse - 1)
         return min(coarse, OCTAVE * 10)
+
+    @Once
+    def magnified(self) -> "ScanPair | None":
+        """The pair at half the voxel, if both scans are dense enough to show more there."""
+        finer, scans = self.step - OCTAVE, (self.source, self.target)
+        if self.dim != 3 or self.chosen_step is not None:
+            return None
+        counts = np.array([[scan.count(step) for step in (self.step, finer)] for scan in scans])
+        dense = (counts[:, 1] > DENSER * counts[:, 0]).all() and counts.max() < MOST_VOXELS
+        return replace(self, chosen_step=finer) if dense else None
 
     @property
     def voxel(self) -> float:

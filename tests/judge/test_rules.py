@@ -163,6 +163,8 @@ TABLE = {
     "another fits far better": (case(rival(), own=CORNER | {"facets": 2}), "BEATEN"),
     "another only overlaps more": (case(rival(facets=60)), "TIED"),
     "a mirror image": (case(mirror=rival(backing=PATCH, facets=24)), "MIRRORED"),
+    "the other hand": (case(own=STAINED, mirror=rival(backing=PATCH, facets=18)), "MIRRORED"),
+    "a poorer hand": (case(own=STAINED, mirror=rival(backing=PATCH, facets=13)), "FITS"),
     "that only overlaps more": (case(mirror=rival(facets=40)), "FITS"),
     "or is no better": (case(mirror=rival(backing=PATCH, facets=22)), "FITS"),
     # Free motions.
