@@ -20,6 +20,7 @@ ONE_PLACE = 4.0  # Between two sensors, allowing for the error in finding them.
 ALL_BUT = 0.97  # A share of a scan.
 GRAZING = 0.15  # The cosine below which a beam may miss a surface, or tell nothing of its side.
 ROUGH = 6.0  # How many times the other's roughness a height must be, to be no part of it.
+FULL = 3.0  # The widest neighbourhood that is smooth: a ledge may lie between sparser scan lines.
 UPRIGHT = 0.4  # A cosine between normals: with less, one surface runs into the other.
 INNER = 0.3  # With more lopsided neighbours, a point has no normal to rely on.
 BORDER = 0.22  # A point whose neighbours are more lopsided is at the edge of what was scanned.
@@ -178,6 +179,7 @@ def _classify(
         smooth = (
             their_sound[partner]
             and lopsided[partner] < BORDER
+            and (radius[partner] * per_voxel < FULL or not solid)
             and abs(across) > ROUGH * roughness[partner] * per_voxel
         )
         hidden = from_behind or across * _facing(sensors, 1, p, m) < 0

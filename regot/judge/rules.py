@@ -28,6 +28,7 @@ from regot.judge.rivalry import (
     is_mirrored,
     is_other_hand,
 )
+from regot.judge.suspicion import is_suspect
 from regot.judge.verdict import Verdict
 
 # Chance, in facets, by dimension. Beyond any corner, what mirrored poses and rivals reach shows
@@ -41,6 +42,7 @@ BARE_CORNER = 2, 1.6  # So few pieces, which fit as well mirrored, multiply it b
 WALL = 16  # Points in free space that add a facet to it: passers-by are smaller, and walls stay.
 FEWEST_VOXELS = 20  # Any two clouds share this many somewhere;
 LEAST_CLEAN = 0.45  # and two bushes many facets, with more in conflict than not.
+MOST_CONTRADICTED = 0.4  # Of its facets. With more, what fits is one thing among others that moved.
 WHOLE = 0.7, 0.6, 0.9  # One surface throughout: shares of the smaller and larger, and agreement.
 GENTLE = 0.6, 0.7, 1000  # Ground of few facets that agrees bump for bump: relief, tight and voxels.
 FIRM = {2: 0.005, 3: 0.0}  # For ok. The few points of a sweep fake more than its roughness shows.
@@ -186,6 +188,8 @@ def confidence(evidence: Evidence) -> float:
         return evidence.pattern.likeness.certainty / MATCHING[1]
     if fit is None or fit.voxels < FEWEST_VOXELS or fit.clean < LEAST_CLEAN:
         return 0.0
+    if fit.contradicted > MOST_CONTRADICTED * fit.facets:
+        return 0.0
     smaller, larger, agreement = WHOLE
     whole = fit.share >= smaller and fit.share_of_larger >= larger and fit.agreement >= agreement
     relief, tight, voxels = GENTLE
@@ -198,7 +202,8 @@ def confidence(evidence: Evidence) -> float:
 
 def is_overwhelming(fit: Fit, dim: int) -> bool:
     """Whether it is beyond chance whatever other poses may reach, and little contradicts it."""
-    return worth(fit) >= ANY_CORNER[dim] + MOST_CHANCE[dim] and fit.score >= MOSTLY * fit.facets
+    beyond = worth(fit) >= ANY_CORNER[dim] + MOST_CHANCE[dim]
+    return beyond and fit.score >= MOSTLY * fit.facets and not is_suspect(fit)
 
 
 def contender(evidence: Evidence) -> Rival | None:

@@ -18,8 +18,7 @@ def may_be_look_alike(evidence: Evidence) -> bool:
     fit, others = evidence.fit, (*evidence.rivals, evidence.mirror)
     if fit is None or not _is_seeming(fit):
         return False
-    exact = fit.clean >= EXACT and needs_excuse(fit)
-    return exact or any(each and _echoes(fit, each.fit) for each in others)
+    return is_suspect(fit) or any(each and _echoes(fit, each.fit) for each in others)
 
 
 def _is_seeming(fit: Fit) -> bool:
@@ -29,6 +28,11 @@ def _is_seeming(fit: Fit) -> bool:
 def needs_excuse(fit: Fit) -> bool:
     """Whether much fits, and yet something must have come or gone if the pose is true."""
     return _is_seeming(fit) and fit.contradicted >= OWN_BODY / 2
+
+
+def is_suspect(fit: Fit) -> bool:
+    """Whether it is exact but for one thing, as a symmetric part is when it is wrongly turned."""
+    return fit.clean >= EXACT and needs_excuse(fit)
 
 
 def _echoes(fit: Fit, other: Fit) -> bool:
@@ -48,7 +52,7 @@ def _is_repeat(fit: Fit, rival: Rival) -> bool:
     if not (needs_excuse(fit) and is_sound(other) and other.share >= LEAST_REPEAT):
         return False
     cleaner = OUTWEIGH * other.contradicted < fit.contradicted
-    alike = fit.clean >= EXACT and other.agreement >= AT_ODDS
+    alike = is_suspect(fit) and other.agreement >= AT_ODDS
     return (cleaner or alike) and rival.against.facets < STEADY * fit.contradicted
 
 

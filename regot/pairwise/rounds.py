@@ -8,6 +8,7 @@ from regot.engine.motions import Motion
 from regot.judge.evidence import Evidence
 from regot.judge.fits import AGREEING, TOUCHING, is_solid
 from regot.judge.rules import confidence, decide
+from regot.judge.suspicion import is_suspect
 from regot.judge.verdict import Verdict
 from regot.pairwise.candidates import Pool
 from regot.pairwise.challenge import challenged, widened
@@ -54,7 +55,8 @@ def search(pool: Pool) -> Pool:
                 pool = widened(pool)
             evidence = evidence_for(pool, leader(pool))
         verdict = decide(evidence).verdict
-        if verdict == Verdict.OK and confidence(evidence) >= SURE:
+        suspect = number == 1 and is_suspect(leader(pool).fit)  # It may have a twin at any angle.
+        if verdict == Verdict.OK and confidence(evidence) >= SURE and not suspect:
             break
         if number > 1 and verdict != Verdict.FAILED and _is_plain(evidence):
             break

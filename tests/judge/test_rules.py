@@ -101,6 +101,8 @@ TABLE = {
     ),
     "rivals show chance too": (case(rival(facets=0.7), own=CORNER | {"facets": 1.8}), "CHANCE"),
     "much contradicted": (case(own={"facets": 5, "contradicted": 2.3}), "CHANCE"),
+    "nearly half of much": (case(own={"contradicted": 8.1}), "CHANCE"),
+    "a little less": (case(own={"contradicted": 7.9}), "FITS"),
     "seen from behind": (case(own={"behind": 0.95}), "CHANCE"),
     "a plain whole": (case(own=WHOLE | {"facets": 1}), "FITS"),
     "not in 2-D": (case(dim=2, own=WHOLE | {"facets": 0.5}), "CHANCE"),
