@@ -5,7 +5,7 @@
 It makes simulated pairs and, from a pairs file with truths, real ones. Each is tried whole, cropped
 to less overlap, cut so that none is left, mirrored, against another scene, and under each other
 motion, both where that is enough and where it is not. Scenes that invite a wrong pose are tried as
-recorded, with both scans moved, and from the truth. It exits with 1 if a wrong pose is called ok.
+recorded, with both scans moved, from the truth, and cropped. It exits with 1 if a wrong pose is ok.
 """
 
 import argparse
@@ -126,6 +126,9 @@ def deceptive(scenes: int, rng: np.random.Generator) -> Iterator[tuple[str, str,
             yield data, "both moved", moved(both, anywhere(source, rng))
             if truth is not None:
                 yield data, "from the truth", pair._replace(options={"init": truth})
+                part = cropped(pair, rng.uniform(0.3, 0.7), rng)
+                if min(len(part.source), len(part.target)) >= FEWEST_POINTS:
+                    yield data, "cropped", part
 
 
 def trials(pairs: list[Pair], rng: np.random.Generator) -> Iterator[tuple[str, Pair]]:

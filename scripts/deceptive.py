@@ -195,6 +195,39 @@ def crate(rng: Rng) -> Setting:
     return Setting(solids, solids, [pose(turn, [0, 0, 0.4] - 1.9 * turn[:, 0]) for turn in turns])
 
 
+def stairwell(rng: Rng) -> Setting:
+    """Two landings, which a half turn and half a storey make one. Each storey has its own box."""
+    solids = [Solid(BOX, [0, 0, 0], [3, 1.6, 60])]
+    for level in range(-8, 9):
+        side, z = (-1) ** level, 1.5 * level
+        solids += [Solid(BOX, [-2.2 * side, 0, z - 0.1], [0.85, 1.6, 0.1])]
+        steps = ([(0.3 * k - 1.2) * side, 0.8 * side, z + k / 6] for k in range(9))
+        solids += [Solid(BOX, step, [0.15, 0.8, 0.15]) for step in steps]
+        if side > 0:
+            solids += _parcels(rng, 1, [-2.9, -1.2, z + 0.4], [-2.9, 1.2, z + 1.8])
+    return Setting(solids, solids, _levelled(rng, [-2.2, 0, 1.5], [2.2, 0, 3]))
+
+
+def church(rng: Rng) -> Setting:
+    """Rows of pews and columns. Each station sees one end wall, and only one end has an altar."""
+    solids = [Solid(BOX, [0, 0, 4], [18, 7, 4]), Solid(BOX, [16, 0, 0.6], [0.6, 1.2, 0.6])]
+    for y in (-1, 1):
+        solids += [Solid(BOX, [x, 3 * y, 0.45], [0.2, 2, 0.45]) for x in np.arange(-14, 14, 1.1)]
+        solids += [Solid(CYLINDER, [x, 5.6 * y, 4], [0.4, 0.4, 4]) for x in range(-15, 16, 5)]
+    ends = rng.uniform(4, 8, 2) * [-1, 1]
+    return Setting(solids, solids, _levelled(rng, *([x, 0, 1.7] for x in ends)))
+
+
+def fan(rng: Rng) -> Setting:
+    """An odd number of blades, so that no right angle is a symmetry; and a key on the hub."""
+    solids = [Solid(CYLINDER, [0, 0, 0], [0.02, 0.02, 0.013])]
+    solids += [Solid(BOX, [0.01, 0, 0.013], [0.003, 0.003, 0.004])]
+    for angle in np.linspace(0, 2 * np.pi, rng.choice([5, 7, 9]), endpoint=False):
+        place = rotation(angle) @ [0.045, 0, 0]
+        solids += [Solid(BOX, place, [0.028, 0.01, 0.0013], angle, 0, 0.45)]
+    return Setting(solids, solids, _views(rng))
+
+
 def viaduct(rng: Rng) -> Setting:
     """Piers under a deck, with a few boulders."""
     span, solids = rng.uniform(6, 10), [FLOOR, Solid(BOX, [0, 0, 7], [200, 3, 0.5])]
@@ -298,6 +331,9 @@ DECEPTIVE: dict[str, tuple[Callable[[Rng], Setting], Kind, int]] = {  # With the
     "moved boxes": (moved_boxes, replace(LASER, azimuth=70), 280),
     "moved furniture": (moved_furniture, DEPTH, 30_000),
     "crate": (crate, replace(DEPTH, reach=4), 15_000),
+    "stairwell": (stairwell, replace(STATION, elevation=(-60, 80)), 40_000),
+    "church": (church, STATION, 40_000),
+    "fan": (fan, CAMERA, 25_000),
     "viaduct": (viaduct, STATION, 40_000),
     "tanks": (tanks, STATION, 40_000),
     "square plate": (square_plate, CAMERA, 25_000),

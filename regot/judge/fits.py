@@ -8,6 +8,7 @@ TOUCHING, AGREEING = 0.35, 0.75  # A share and an agreement that are a fit, even
 MOSTLY = 0.85  # Of its facets: the score of a pose that little contradicts.
 OWN_BODY = 0.5  # In facets: more than edges give, and enough for a thing that has moved.
 FAULTLESS = 0.5, 0.85, 0.75  # The least share and `clean` of such a fit, and the most `behind`.
+UPSIDE_DOWN = 0.25  # The `behind` of open ground that lies so: most of it is only grazed.
 STRAY_FACETS = 0.04  # What edges contradict at a true pose.
 COVERING, AT_ODDS = 0.8, 0.7  # Of a pose's voxels: about as many. An agreement that is a repeat's.
 SHARP = 0.9  # The `clean` at which a contradiction is no noise.
@@ -42,7 +43,9 @@ def has_many(fit: Fit, dim: int, clean: float = MOSTLY) -> bool:
 
 def is_faultless(fit: Fit) -> bool:
     """From its far side, a symmetric part has few facets in common with itself, and no fault."""
-    return is_sound(fit) and fit.contradicted < OWN_BODY and fit.share >= FAULTLESS[0]
+    share, clean, behind = FAULTLESS
+    sound = fit.contradicted < OWN_BODY and fit.clean >= clean and fit.behind < behind
+    return sound and fit.share >= share
 
 
 def is_spotless(fit: Fit) -> bool:
@@ -51,7 +54,7 @@ def is_spotless(fit: Fit) -> bool:
 
 def is_sound(fit: Fit) -> bool:
     """Whether little conflicts, and not merely because one floor lies upside down on the other."""
-    return fit.clean >= FAULTLESS[1] and fit.behind < FAULTLESS[2]
+    return fit.clean >= FAULTLESS[1] and fit.behind < UPSIDE_DOWN
 
 
 def weak_count(fit: Fit) -> int:

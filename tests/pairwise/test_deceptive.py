@@ -3,12 +3,16 @@
 import numpy as np
 import pytest
 import shapes
-from deceptive import CAMERA, FLOOR, deceptive_pair
+from deceptive import CAMERA, FLOOR, STATION, deceptive_pair
 from shapes import any_pose, displaced, error, scan_pair, turn
-from simulate import BOX, Scene, Solid, rotation, scan
+from simulate import BALL, BOX, CYLINDER, Scene, Solid, rotation, scan
 
 import regot
+from regot.engine.motions import Motion
 from regot.geometry.poses import compose, invert, move
+from regot.judge.overlap import contacts_of
+from regot.judge.witnesses import from_both_sides, witnesses
+from regot.prepare.pair import ScanPair
 
 
 @pytest.mark.parametrize("kind", ["tunnel", "classroom", "gear", "overtaken", "cells"])
@@ -37,6 +41,65 @@ def test_what_moved_or_a_look_alike_is_not_ok(kind):
         result = regot.align(source, target)
         gaps = move(source, result.transform - truth)
         assert result.verdict != "ok" or np.abs(gaps).max() < 0.05 * source.std()
+
+
+def test_the_truth_is_found_behind_a_look_alike_that_overlaps_far_more():
+    for seed in (3, 10):
+        source, target, truth = deceptive_pair(seed, "church")
+        result = regot.align(source, target)
+        assert error(source, result.transform, truth) < 0.05 * source.std()
+
+
+def passage(height, place):
+    """Two scans from a bay apart, and between their stations one bin."""
+    solids = [Solid(BOX, [0, 0, 1.35], [200, 1.4, 1.35])]
+    for x in range(-40, 50, 4):
+        solids += [Solid(BOX, [x + (y < 0), y, 1.35], [1.5, 0.3, 1.35]) for y in (1.4, -1.4)]
+    solids += [Solid(CYLINDER, [place, 0.7, height / 2], np.array([1, 1, 2]) * height / 4)]
+    stations = [compose(rotation(t), np.array([x, 0, 1.4])) for x, t in ((0, 0), (4.3, 2))]
+    rng, scene = np.random.default_rng(0), Scene("passage", solids)
+    return [scan(scene, each, 60_000, 0.003, rng, STATION) for each in stations], stations
+
+
+def test_a_bin_that_is_thinner_than_two_voxels_tells_the_bay():
+    (source, target), (first, second) = passage(0.32, 3)
+    result = regot.align(source, target)
+    assert result.verdict == "ok", result.reason
+    assert error(source, result.transform, invert(second) @ first) < 0.05
+
+
+def test_the_two_sides_of_a_bin_bear_witness_together():
+    scans, (first, second) = passage(0.9, 2.2)
+    pair = ScanPair.of(*map(regot.Cloud, scans), Motion("rigid", 3), None, 0).at_scale(1)
+    poses = [
+        pair.frames.inward(invert(second) @ turn(0, 0, 0, shift=[x, 0, 0]) @ first) for x in (0, 4)
+    ]
+    true, wrong = (contacts_of(pair, pose, 20_000) for pose in poses)
+    alone = witnesses(pair.surfaces, true, wrong)[0]
+    joined = from_both_sides(true, wrong, poses[0], pair.voxel)
+    together, backing = witnesses(
+        pair.surfaces, joined, from_both_sides(wrong, true, poses[1], pair.voxel)
+    )
+    assert together.points > 1.5 * alone.points
+    assert backing.points == 0
+
+
+def test_a_part_of_the_other_hand_is_named_although_only_a_boss_shows_it():
+    body = [
+        Solid(BOX, [0, 0, 0], [0.07, 0.04, 0.005]),
+        Solid(BOX, [0.06, 0, 0], [0.01, 0.04, 0.04]),
+    ]
+    body += [Solid(BALL, [-0.04, y, 0], [0.014] * 3) for y in (-0.02, 0.02)]
+    rng, scans = np.random.default_rng(0), []
+    for side in (1, -1):
+        boss, view = (
+            Solid(CYLINDER, [0.01, 0.02 * side, 0], [0.005, 0.005, 0.014]),
+            rotation(0.2 * side, 1),
+        )
+        station = compose(view, -0.5 * view[:, 0])
+        scans.append(scan(Scene("part", [*body, boss]), station, 25_000, 0.0001, rng, CAMERA))
+    result = regot.align(*scans)
+    assert (result.verdict, "other hand" in result.reason) == ("failed", True)
 
 
 def test_a_table_whose_things_have_changed_stays_as_it_was_given():
