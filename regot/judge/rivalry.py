@@ -30,7 +30,7 @@ LIKENESS = 8.0  # As `STEADY`, if the twin overlaps more.
 FAR_SIDE = 0.12, 0.75, 1.0  # The least share, `clean` and score.
 PLAIN = 0.92  # The `clean` of a pose in a scene that is simple enough to have a far side.
 HALF = 0.5  # Of the pose's voxels: what a second body and the floor under it cover.
-MIRROR_LEAD = 1.15
+MIRROR_LEAD, THROUGHOUT = 1.15, 0.9  # Of the pose's score; and a share.
 
 
 def is_lesser_body(fit: Fit, rival: Rival, dim: int) -> bool:
@@ -137,9 +137,14 @@ def is_mirrored(evidence: Evidence) -> bool:
 
 
 def is_other_hand(evidence: Evidence) -> bool:
-    """Whether the mirror image fits about as much, and explains what contradicts the pose."""
+    """Whether the mirror image fits about as much, and explains what contradicts the pose. Or the
+    pose fits in part, by laying one boss on the other, and the mirror image fits throughout."""
     fit, mirror = evidence.fit, evidence.mirror
-    if not (fit and mirror and needs_excuse(fit)) or mirror.fit.score < TWIN * fit.score:
+    if not (fit and mirror) or mirror.fit.score < TWIN * fit.score:
         return False
+    if not needs_excuse(fit):
+        whole = is_spotless(mirror.fit) and mirror.fit.share >= THROUGHOUT
+        larger = (each.fit for each in evidence.rivals if each.fit.share >= THROUGHOUT)
+        return whole and fit.share < COVERING and any(map(needs_excuse, larger))
     cleaner = OUTWEIGH * mirror.fit.contradicted < fit.contradicted
     return cleaner and refutes(mirror.fit, mirror.reversed(fit), evidence.dim)

@@ -166,6 +166,14 @@ TABLE = {
     "another only overlaps more": (case(rival(facets=60)), "TIED"),
     "a mirror image": (case(mirror=rival(backing=PATCH, facets=24)), "MIRRORED"),
     "the other hand": (case(own=STAINED, mirror=rival(backing=PATCH, facets=18)), "MIRRORED"),
+    "boss on boss": (
+        case(rival(MANY, share=0.9, contradicted=1), mirror=rival(share=0.9)),
+        "MIRRORED",
+    ),
+    "or bin on bin": (
+        case(rival(MANY, share=0.9, contradicted=1), mirror=rival(share=0.8)),
+        "TOLD_APART",
+    ),
     "a poorer hand": (case(own=STAINED, mirror=rival(backing=PATCH, facets=13)), "FITS"),
     "that only overlaps more": (case(mirror=rival(facets=40)), "FITS"),
     "or is no better": (case(mirror=rival(backing=PATCH, facets=22)), "FITS"),
