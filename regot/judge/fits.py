@@ -11,6 +11,7 @@ FAULTLESS = 0.5, 0.85, 0.75  # The least share and `clean` of such a fit, and th
 UPSIDE_DOWN = 0.25  # The `behind` of open ground that lies so: most of it is only grazed.
 STRAY_FACETS = 0.04  # What edges contradict at a true pose.
 COVERING, AT_ODDS = 0.8, 0.7  # Of a pose's voxels: about as many. An agreement that is a repeat's.
+RAGGED = 0.7  # With less `clean`, surfaces cross each other, and coincide in part by chance.
 SHARP = 0.9  # The `clean` at which a contradiction is no noise.
 
 # Free motions.
@@ -22,7 +23,8 @@ CLEAN, NEARLY, NOISY = 0.95, 0.8, 0.7  # The least `clean` for that; or `close`,
 
 def worth(fit: Fit) -> float:
     """The facets that count against chance: contradictions are doubly telling."""
-    return max(fit.facets - fit.contradicted, 0) ** 2 / max(fit.facets, 1e-9) * (1 - fit.behind)
+    left = max(fit.facets - fit.contradicted, 0) * min(fit.clean / RAGGED, 1)
+    return left**2 / max(fit.facets, 1e-9) * (1 - fit.behind)
 
 
 def is_solid(fit: Fit, dim: int) -> bool:

@@ -42,7 +42,6 @@ BARE_CORNER = 2, 1.6  # So few pieces, which fit as well mirrored, multiply it b
 WALL = 16  # Points in free space that add a facet to it: passers-by are smaller, and walls stay.
 FEWEST_VOXELS = 20  # Any two clouds share this many somewhere;
 LEAST_CLEAN = 0.45  # and two bushes many facets, with more in conflict than not.
-MOST_CONTRADICTED = 0.4  # Of its facets. With more, what fits is one thing among others that moved.
 WHOLE = 0.7, 0.6, 0.9  # One surface throughout: shares of the smaller and larger, and agreement.
 GENTLE = 0.6, 0.7, 1000  # Ground of few facets that agrees bump for bump: relief, tight and voxels.
 FIRM = {2: 0.005, 3: 0.0}  # For ok. The few points of a sweep fake more than its roughness shows.
@@ -187,8 +186,6 @@ def confidence(evidence: Evidence) -> float:
     if evidence.pattern and fit and fit.clean >= UNDER_PATTERN[0]:
         return evidence.pattern.likeness.certainty / MATCHING[1]
     if fit is None or fit.voxels < FEWEST_VOXELS or fit.clean < LEAST_CLEAN:
-        return 0.0
-    if fit.contradicted > MOST_CONTRADICTED * fit.facets:
         return 0.0
     smaller, larger, agreement = WHOLE
     whole = fit.share >= smaller and fit.share_of_larger >= larger and fit.agreement >= agreement
