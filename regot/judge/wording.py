@@ -3,7 +3,7 @@
 from regot.engine.motions import Motion
 from regot.judge import rules
 from regot.judge.evidence import Evidence, Freed
-from regot.judge.fits import worth
+from regot.judge.fits import OWN_BODY, worth
 from regot.judge.patterns import pattern_rival
 from regot.judge.rivalry import better_rival
 from regot.judge.rules import Finding
@@ -104,6 +104,11 @@ def _of_surfaces(
             f"something moves; leave out what moves, with weights, or {CHOOSE}"
         )
     if finding == Finding.TIED and (rival := rules.contender(evidence)):
+        if fit.contradicted >= OWN_BODY / 2:
+            return (
+                f"{fit.contradicted:.1f} facets contradict this pose, as if things came or went, "
+                f"and too few stayed to rule out one {rival.gap:.3g} away; {CHOOSE}"
+            )
         return (
             f"a pose {rival.gap:.3g} away fits too, and nothing that both scans saw tells them "
             f"apart, as on a symmetric or repetitive shape; {CHOOSE}"

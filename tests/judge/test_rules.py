@@ -254,6 +254,12 @@ def test_the_rules_decide_as_the_table_says(name):
     assert decide(evidence) == Finding[expected]
 
 
+def test_a_tie_says_whether_things_changed_or_nothing_tells():
+    for name, changed in (("a twin", False), ("as much as stayed", True)):
+        sentence = reason(Finding.TIED, TABLE[name][0], Motion("rigid", 3), ())
+        assert ("came or went" in sentence) == changed
+
+
 def test_every_finding_is_in_the_table_and_has_a_sentence_of_its_own():
     sentences = {
         finding: reason(Finding[finding], evidence, Motion("yaw", 3), ("rotation",))
