@@ -8,6 +8,7 @@ from regot.judge.fits import (
     FAULTLESS,
     FREE,
     OWN_BODY,
+    RAGGED,
     STRAY_FACETS,
     TOUCHING,
     has_many,
@@ -71,7 +72,8 @@ def is_comparable(fit: Fit, rival: Rival, dim: int) -> bool:
     if not _is_sizeable(rival.fit, fit, dim):
         return False
     least = LEAST_WITNESSED if fit.unmoved else OWN_BODY
-    other, body = rival.fit, rival.backing.facets + rival.backing.missed >= least
+    other = rival.fit  # Where it is ragged, as in foliage, beams miss much by chance.
+    body = rival.backing.facets + rival.backing.missed * (other.clean >= RAGGED) >= least
     blamed = other.contradicted > max(OUTWEIGH * fit.contradicted, LEAST_WITNESSED)
     if body or (other.voxels >= COVERING * fit.voxels and not blamed):
         return True

@@ -39,7 +39,7 @@ LARGELY = 0.5, 0.55  # For a spotless fit with this share, the limit is this muc
 PROVEN, REPEAT = 0.25, 0.75  # or this much, once a larger fit that is this clean is refuted.
 BY_PIECES = 1.5, 1.5, 1.35, 1.0, 0.9, 0.75  # In 2-D, times chance, for 0 to 5 pieces or more.
 BARE_CORNER = 2, 1.6  # So few pieces, which fit as well mirrored, multiply it by this too.
-WALL = 16  # Points in free space that add a facet to it: passers-by are smaller, and walls stay.
+WALL, DOOR = 16, 0.75  # Points in free space that add a facet to it, as walls stay; and the most.
 FEWEST_VOXELS = 20  # Any two clouds share this many somewhere;
 LEAST_CLEAN = 0.45  # and two bushes many facets, with more in conflict than not.
 WHOLE = 0.7, 0.6, 0.9  # One surface throughout: shares of the smaller and larger, and agreement.
@@ -177,7 +177,7 @@ def chance(evidence: Evidence) -> float:
     facets *= BY_PIECES[min(pieces, len(BY_PIECES) - 1)]
     twin = evidence.mirror and mirror >= TWIN * fit.score and not refutes(fit, evidence.mirror, dim)
     bare = twin and pieces <= BARE_CORNER[0]
-    return facets * (BARE_CORNER[1] if bare else 1) + min(evidence.misplaced / WALL, 1)
+    return facets * (BARE_CORNER[1] if bare else 1) + min(evidence.misplaced / WALL, DOOR)
 
 
 def confidence(evidence: Evidence) -> float:

@@ -8,7 +8,7 @@ from regot.judge.refuting import OUTWEIGH
 SEEMING = 0.5, 0.85  # The least share and `clean` of a look-alike: it overlaps more than the truth.
 EXACT = 0.95  # The `clean` of a pose on which any contradiction stands out.
 ECHO = 0.4, 0.5, 0.85  # Of the pose's facets, share and `clean`: a fit that shows a repeat.
-LEAST_REPEAT = 0.2  # The share that the truth may have, bays away from a look-alike.
+LEAST_REPEAT = 0.2, 0.08  # The truth's share, bays away from a look-alike; and of that one's score.
 STEADY = 2.0  # Witnesses against a twin, which both scans count, over what contradicts the pose.
 LEFT_BEHIND = 0.5, 0.1  # Of the pose's voxels; and in facets.
 
@@ -49,7 +49,8 @@ def casts_doubt(fit: Fit, rival: Rival) -> bool:
 def _is_repeat(fit: Fit, rival: Rival) -> bool:
     """Beside a pose that needs an excuse, any counts, until more details stayed than changed."""
     other = rival.fit
-    if not (needs_excuse(fit) and is_sound(other) and other.share >= LEAST_REPEAT):
+    large = other.share >= LEAST_REPEAT[0] and other.score >= LEAST_REPEAT[1] * fit.score
+    if not (needs_excuse(fit) and is_sound(other) and large):
         return False
     cleaner = OUTWEIGH * other.contradicted < fit.contradicted
     alike = is_suspect(fit) and other.agreement >= AT_ODDS

@@ -138,6 +138,11 @@ TABLE = {
     ),
     "a far bay that needs no excuse": (case(rival(**FAR_BAY), own=STAINED), "TIED"),
     "nor does this pose": (case(rival(**FAR_BAY), own=STAINED | {"contradicted": 0.2}), "FITS"),
+    "a mere floor": (case(rival(**FAR_BAY | {"facets": 1.5}), own=STAINED), "FITS"),
+    "foliage": (
+        case(rival(NONE, Witnesses(missed=0.6), voxels=1000, share=0.1, clean=0.3, **WEAK)),
+        "FITS",
+    ),
     "a floor upside down": (case(rival(**FAR_BAY, behind=1), own=STAINED), "FITS"),
     "a far bay that explains it": (case(rival(NONE, PATCH, facets=3.3), own=STAINED), "REFUTED"),
     "one of two changed places": (case(rival(NONE, PATCH, contradicted=0.6), own=STAINED), "TIED"),
